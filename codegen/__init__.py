@@ -1,0 +1,1 @@
+"""Turns a .tflite file into C that is specialised to its shapes."""

@@ -1,0 +1,1 @@
+/* zcbor includes this header, but uses it only for logging, which is off. */

@@ -1,0 +1,97 @@
+"""A model as plain data: tensors, and the operators between them in the order they run."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+Shape = tuple[int, ...]
+
+
+class ModelError(Exception):
+    """A model that is damaged, too large, or needs something the compiler lacks."""
+
+
+def require(condition: object, problem: str) -> None:
+    if not condition:
+        raise ModelError(problem)
+
+
+@dataclass(eq=False)
+class Tensor:
+    shape: Shape
+    dtype: np.dtype
+    scales: np.ndarray = field(default_factory=lambda: np.zeros(0, np.float32))
+    zero_points: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
+    quantised_axis: int = 0
+    data: np.ndarray | None = None
+    name: str = ""
+    is_variable: bool = False
+
+    @classmethod
+    def constant(cls, data: np.ndarray) -> "Tensor":
+        return cls(data.shape, data.dtype, data=data)
+
+    @classmethod
+    def quantised(
+        cls, shape: Shape, dtype: Any, scale: Any, zero_point: int = 0, axis: int = 0, data: Any = None
+    ) -> "Tensor":
+        scales = np.atleast_1d(scale).astype(np.float32)
+        return cls(shape, np.dtype(dtype), scales, np.full(len(scales), zero_point), axis, data)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def size_bytes(self) -> int:
+        return self.size * self.dtype.itemsize
+
+    @property
+    def scale(self) -> float:
+        require(len(self.scales) == 1, "a tensor needs exactly one quantisation scale")
+        return float(self.scales[0])
+
+    @property
+    def zero_point(self) -> int:
+        return int(self.zero_points[0]) if len(self.zero_points) else 0
+
+    @property
+    def values(self) -> np.ndarray:
+        if self.data is None:
+            raise ModelError("an input that must be constant is computed at run time")
+        return self.data
+
+
+@dataclass(eq=False)
+class Operator:
+    kind: str
+    inputs: list[Tensor | None]
+    outputs: list[Tensor]
+    options: dict[str, Any] = field(default_factory=dict)  # named as in the schema: "StrideW"
+    options_table: str = ""  # "Conv2DOptions"
+    intermediates: list[Tensor] = field(default_factory=list)
+
+    def optional_input(self, index: int) -> Tensor | None:
+        return self.inputs[index] if index < len(self.inputs) else None
+
+    def input(self, index: int = 0) -> Tensor:
+        tensor = self.optional_input(index)
+        if tensor is None:
+            raise ModelError(f"input {index} is missing")
+        return tensor
+
+    @property
+    def output(self) -> Tensor:
+        require(len(self.outputs) == 1, "exactly one output is expected")
+        return self.outputs[0]
+
+
+@dataclass
+class Graph:
+    inputs: list[Tensor]
+    outputs: list[Tensor]
+    operators: list[Operator]
+    labels: list[str] | None = None
+    sample_rate: int | None = None

@@ -1,0 +1,55 @@
+"""Checks the audio front end's operator, and calls its C with every size known."""
+
+import numpy as np
+
+from codegen.audio_front_end import OPERATOR_NAME, OPERATOR_VERSION
+from codegen.graph import Operator, require
+from codegen.kernels.checks import common_type, require_shape
+from codegen.memory_plan import Overlap
+from codegen.rendering import render
+from codegen.step import Step, Target
+
+WINDOW_SIZES = (64, 128, 256, 512, 1024)
+TABLE_NAMES = ("taper", "twiddles", "edges", "slopes", "cosines")
+
+
+def audio_front_end(operator: Operator, target: Target) -> Step:
+    source, output = operator.input(), operator.output
+    version, hop = operator.input(1).values.astype(np.int32).tolist()
+    require(version == OPERATOR_VERSION, "the model was made by a newer evoboard; upgrade")
+    require(len(operator.inputs) in (4, 6, 7), "it has the wrong number of tables")
+    tables = {
+        name: operator.input(i) for i, name in zip(range(2, len(operator.inputs)), TABLE_NAMES, strict=False)
+    }
+    common_type(source, *tables.values(), allowed=("int16",))
+    common_type(output, allowed=("int8",))
+    window = tables["taper"].size
+    require(
+        window in WINDOW_SIZES and window <= source.size, f"its window must be one of {WINDOW_SIZES} samples"
+    )
+    require(0 < hop <= source.size and hop % 2 == 0, "its hop must be even and positive")
+    require_shape(tables["twiddles"], (3 * window // 4, 2))
+    bands = coefficients = 0
+    if "edges" in tables:
+        edges = tables["edges"].values.ravel()
+        bands = len(edges) - 2
+        in_order = np.all(np.diff([0, *edges, window // 2]) >= 0)
+        require(0 < bands <= window // 2 and in_order, "its mel bands are out of order")
+        require_shape(tables["slopes"], (window // 2,))
+    if "cosines" in tables:
+        coefficients = tables["cosines"].shape[0]
+        require_shape(tables["cosines"], (coefficients, bands))
+    frames, features = (source.size - window) // hop + 1, coefficients or bands or window // 2 + 1
+    require(output.size == frames * features, f"its output should hold {frames} frames of {features}")
+    sizes = {"window": window, "hop": hop, "frames": frames, "bands": bands, "coefficients": coefficients}
+    return Step(
+        body=render("audio_call.c.j2", sizes=sizes, tables=tables),
+        reads={"input": source, **{name: table.values for name, table in tables.items()}},
+        writes={"output": output},
+        scratch_bytes=4 * window + 8,
+        overlaps={source: Overlap(frames * max(0, features - 2 * hop))},
+        definitions=[render("audio.h")],
+    )
+
+
+KERNELS = {OPERATOR_NAME: audio_front_end}

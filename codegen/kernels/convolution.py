@@ -1,0 +1,63 @@
+"""Convolution, depthwise convolution and dense layers: reads the operator and picks its kernel."""
+
+from contextlib import suppress
+
+import numpy as np
+
+from codegen.fixed_point import activation_range
+from codegen.graph import Operator, require
+from codegen.kernels.convolution_dsp import matrix_step, planar_step
+from codegen.kernels.filter import Filter
+from codegen.kernels.window import Window
+from codegen.memory_plan import Overlap
+from codegen.rendering import render
+from codegen.step import Step, Target
+from codegen.thumb.assembly import OutOfReachError
+
+
+def convolution(operator: Operator, target: Target) -> Step:
+    weights = operator.input(1).values
+    require(weights.ndim == 4, "its weights must be 4D")
+    window = Window.of(operator, *weights.shape[1:3])
+    if operator.kind == "DEPTHWISE_CONV_2D":
+        weights = weights.transpose(3, 1, 2, 0)
+        require(weights.shape[3] == 1, "its weights must have the shape 1 by height by width by channels")
+    kernel = weights.reshape(len(weights), window.taps, -1)
+    return _step(Filter(operator, window, operator.input(), operator.input().shape[3], kernel), target)
+
+
+def dense(operator: Operator, target: Target) -> Step:
+    source, weights = operator.input(), operator.input(1).values
+    require(weights.ndim == 2 and source.size % weights.shape[1] == 0, "its weights do not fit its input")
+    require(not operator.options.get("WeightsFormat"), "shuffled weights are not supported")
+    window = Window.pointwise(source.size // weights.shape[1])
+    return _step(Filter(operator, window, source, weights.shape[1], weights[:, None, :]), target)
+
+
+def _step(layer: Filter, target: Target) -> Step:
+    if target is Target.DSP and layer.source.dtype == np.int8:
+        with suppress(OutOfReachError):
+            return planar_step(layer) if layer.is_depthwise else matrix_step(layer)
+    return _portable_step(layer)
+
+
+def _portable_step(layer: Filter) -> Step:
+    reads = {"weights": layer.kernel, "bias": layer.bias}
+    if layer.source.dtype == np.int8:
+        reads["bias"] = layer.bias.astype(np.int32)
+    if layer.source.dtype.kind == "i":
+        reads["multipliers"] = layer.scaling.multipliers.astype(np.int32)
+        reads["shifts"] = layer.scaling.shifts.astype(np.int8)
+    low, high = activation_range(layer.operator)
+    return Step(
+        body=render(
+            "convolution_portable.c.j2", layer=layer, sum_type=reads["bias"].dtype, low=low, high=high
+        ),
+        reads={"input": layer.source, **reads},
+        writes={"output": layer.operator.output},
+        overlaps={layer.source: Overlap(layer.lead_bytes())},
+        multiply_adds=layer.multiply_adds,
+    )
+
+
+KERNELS = {"CONV_2D": convolution, "DEPTHWISE_CONV_2D": convolution, "FULLY_CONNECTED": dense}

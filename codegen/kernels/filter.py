@@ -1,0 +1,74 @@
+"""Convolution, depthwise convolution and dense layers, brought to one form."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from codegen.graph import Operator, Tensor, require
+from codegen.kernels.checks import common_type, require_size
+from codegen.kernels.scaling import OutputScaling
+from codegen.kernels.window import Window
+
+
+@dataclass(frozen=True)
+class Filter:
+    operator: Operator
+    window: Window
+    source: Tensor
+    input_channels: int
+    kernel: np.ndarray  # output channels, taps, input channels of a group
+
+    def __post_init__(self) -> None:
+        kind = common_type(self.source, self.operator.output)
+        require(
+            self.kernel.dtype == (np.float32 if kind == "float32" else np.int8),
+            f"it mixes {self.kernel.dtype} weights with {kind} activations; convert the model fully to int8",
+        )
+        require(
+            self.input_channels % self.group_inputs == 0 and self.channels % self.groups == 0,
+            "its weights do not fit its input's channels",
+        )
+        require_size(self.operator.output, self.window.output_pixels * self.channels)
+
+    @property
+    def channels(self) -> int:
+        return len(self.kernel)
+
+    @property
+    def group_inputs(self) -> int:
+        return self.kernel.shape[2]
+
+    @property
+    def groups(self) -> int:
+        return self.input_channels // self.group_inputs
+
+    @property
+    def is_depthwise(self) -> bool:
+        return self.group_inputs == 1 and self.groups > 1
+
+    @property
+    def multiply_adds(self) -> int:
+        return self.window.output_pixels * self.kernel.size
+
+    @cached_property
+    def scaling(self) -> OutputScaling:
+        return OutputScaling.of(self.operator, self.source, self.operator.input(1), self.channels)
+
+    @cached_property
+    def bias(self) -> np.ndarray:
+        tensor = self.operator.optional_input(3 if self.operator.kind == "TRANSPOSE_CONV" else 2)
+        dtype = np.dtype(np.float32 if self.source.dtype.kind == "f" else np.int64)
+        if tensor is None:
+            return np.zeros(self.channels, dtype)
+        require(tensor.dtype.kind == dtype.kind, f"its bias has the type {tensor.dtype}")
+        return tensor.values.reshape(self.channels).astype(dtype)
+
+    @property
+    def bias_for_raw_inputs(self) -> np.ndarray:
+        """The bias when inputs keep their zero point, and padding is filled with it."""
+        return self.bias - self.source.zero_point * self.kernel.sum(axis=(1, 2), dtype=np.int64)
+
+    def lead_bytes(self, pixels_read_ahead: int = 0) -> int:
+        size = self.source.dtype.itemsize
+        return self.window.lead_bytes(self.input_channels * size, self.channels * size, pixels_read_ahead)

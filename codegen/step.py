@@ -1,0 +1,44 @@
+"""What an operator becomes: one call of a generated C function."""
+
+from dataclasses import dataclass, field
+from enum import Enum
+
+import numpy as np
+
+from codegen.graph import Tensor
+from codegen.memory_plan import Overlap
+
+
+class Target(Enum):
+    PORTABLE = "portable"  # C for any core, and for the host
+    DSP = "dsp"  # Thumb-2 with the DSP extension: Cortex-M4, M7, M33
+
+
+@dataclass
+class Step:
+    """`body` sees each entry of `reads` and `writes` as a typed pointer of that name, and `void *scratch`."""
+
+    body: str
+    reads: dict[str, Tensor | np.ndarray]
+    writes: dict[str, Tensor]
+    scratch_bytes: int = 0
+    overlaps: dict[Tensor, Overlap] = field(default_factory=dict)  # inputs that the output may overwrite
+    definitions: list[str] = field(default_factory=list)  # C that `body` needs before it
+    multiply_adds: int = 0
+
+
+@dataclass
+class Alias:
+    """The output is the source's bytes under another shape."""
+
+    source: Tensor
+
+
+@dataclass
+class Folded:
+    """The output is known at compile time."""
+
+    values: np.ndarray
+
+
+Lowered = Step | Alias | Folded

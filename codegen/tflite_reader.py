@@ -1,0 +1,150 @@
+"""Reads a .tflite file into a Graph, trusting nothing in it."""
+
+import json
+import math
+import struct
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tflite
+
+from codegen import tflite_format as layout
+from codegen.graph import Graph, ModelError, Operator, Tensor, require
+
+MAX_FILE_BYTES = 64 << 20
+MAX_OPERATORS = 2048
+MAX_TENSORS = 8192
+MAX_OPERANDS = 256
+MAX_RANK = 8
+MAX_TENSOR_BYTES = 64 << 20
+MAX_NAME_CHARACTERS = 200
+
+
+def read_model_file(path: Path) -> bytes:
+    with path.open("rb") as file:
+        content = file.read(MAX_FILE_BYTES + 1)
+    require(len(content) <= MAX_FILE_BYTES, f"the file is larger than the limit of {MAX_FILE_BYTES >> 20} MB")
+    return content
+
+
+def parse_graph(content: bytes) -> Graph:
+    require(content[4:8] == layout.FILE_IDENTIFIER, "not a .tflite file: the TFL3 identifier is missing")
+    try:
+        return _graph(tflite.Model.GetRootAs(content))
+    except (struct.error, LookupError, ValueError, TypeError, AttributeError, OverflowError) as error:
+        raise ModelError("the file is damaged or cut short: its tables point outside it") from error
+
+
+def _vector(table: Any, name: str, limit: int, dtype: type = np.int64) -> np.ndarray:
+    length = getattr(table, f"{name}Length")()
+    require(length <= limit, f"the file is damaged or too large: {length} {name.lower()}, limit {limit}")
+    return getattr(table, f"{name}AsNumpy")().astype(dtype, copy=False) if length else np.zeros(0, dtype)
+
+
+def _text(raw: bytes | None) -> str:
+    text = (raw or b"")[:MAX_NAME_CHARACTERS].decode(errors="replace")
+    return "".join(filter(str.isprintable, text))
+
+
+def _buffer(model: Any, index: int) -> np.ndarray:
+    require(index < model.BuffersLength(), "the file is damaged: a buffer is missing")
+    return _vector(model.Buffers(index), "Data", MAX_FILE_BYTES, np.uint8)
+
+
+def _graph(model: Any) -> Graph:
+    require(model.SubgraphsLength(), "the file is damaged: it holds no graph")
+    subgraph = model.Subgraphs(0)
+    require(subgraph.TensorsLength() <= MAX_TENSORS, f"more than the limit of {MAX_TENSORS} tensors")
+    require(subgraph.OperatorsLength() <= MAX_OPERATORS, f"more than the limit of {MAX_OPERATORS} operators")
+    tensors = {i: _tensor(model, subgraph.Tensors(i)) for i in range(subgraph.TensorsLength())}
+    graph = Graph(
+        inputs=[tensors[i] for i in _vector(subgraph, "Inputs", MAX_OPERANDS)],
+        outputs=[tensors[i] for i in _vector(subgraph, "Outputs", MAX_OPERANDS)],
+        operators=[
+            _operator(model, subgraph.Operators(i), tensors) for i in range(subgraph.OperatorsLength())
+        ],
+    )
+    require(graph.inputs and graph.outputs, "the file is damaged: the model lacks inputs or outputs")
+    for index in range(min(model.MetadataLength(), MAX_OPERANDS)):
+        entry = model.Metadata(index)
+        if _text(entry.Name()) == layout.METADATA_NAME:
+            _read_metadata(graph, _buffer(model, entry.Buffer()).tobytes())
+    return graph
+
+
+def _read_metadata(graph: Graph, content: bytes) -> None:
+    try:
+        metadata = json.loads(content)
+    except (ValueError, RecursionError) as error:
+        raise ModelError("the file is damaged: its evoboard metadata is not JSON") from error
+    require(metadata["version"] <= layout.METADATA_VERSION, "the model was made by a newer evoboard; upgrade")
+    if metadata["labels"] is not None:
+        graph.labels = [str(label) for label in metadata["labels"]]
+    if metadata["sample_rate"] is not None:
+        graph.sample_rate = int(metadata["sample_rate"])
+        require(0 < graph.sample_rate <= 1_000_000, "the file is damaged: impossible sample rate")
+
+
+def _tensor(model: Any, table: Any) -> Tensor:
+    name = _text(table.Name())
+    type_name = layout.TYPE_NAMES.get(table.Type(), "unknown").lower()
+    require(table.Type() in layout.DTYPES, f"tensor '{name}' has the unsupported type {type_name}")
+    require(table.Sparsity() is None, f"tensor '{name}' is sparse, which is not supported")
+    dtype = layout.DTYPES[table.Type()]
+    shape = tuple(_vector(table, "Shape", MAX_RANK).tolist())
+    require(min(shape, default=0) >= 0, f"tensor '{name}' has a negative dimension")
+    require(
+        math.prod(max(n, 1) for n in shape) * dtype.itemsize <= MAX_TENSOR_BYTES,
+        f"tensor '{name}' is larger than the limit of {MAX_TENSOR_BYTES >> 20} MB",
+    )
+    tensor = Tensor(shape, dtype, name=name, is_variable=table.IsVariable())
+    content = _buffer(model, table.Buffer())
+    if (len(content) or not tensor.size) and not tensor.is_variable:
+        require(len(content) == tensor.size_bytes, f"the file is damaged: tensor '{name}' has the wrong size")
+        tensor.data = content.view(dtype).reshape(shape)
+    quantisation = table.Quantization()
+    if quantisation is not None and dtype.kind in "iu":
+        channels = max((1, *shape))
+        tensor.scales = _vector(quantisation, "Scale", channels, np.float32)
+        tensor.zero_points = _vector(quantisation, "ZeroPoint", channels)
+        tensor.quantised_axis = quantisation.QuantizedDimension()
+        span = np.iinfo(dtype)
+        require(
+            np.all(np.isfinite(tensor.scales) & (tensor.scales >= 0))
+            and np.all((span.min <= tensor.zero_points) & (tensor.zero_points <= span.max)),
+            f"the file is damaged: tensor '{name}' has an impossible scale or zero point",
+        )
+    return tensor
+
+
+def _operator(model: Any, table: Any, tensors: dict[int, Tensor]) -> Operator:
+    require(table.OpcodeIndex() < model.OperatorCodesLength(), "the file is damaged: unknown operator code")
+    code = model.OperatorCodes(table.OpcodeIndex())
+    kind = layout.OPERATOR_NAMES.get(code.BuiltinCode(), f"BUILTIN_{code.BuiltinCode()}")
+    operator = Operator(
+        kind=_text(code.CustomCode()) if kind == "CUSTOM" else kind,
+        inputs=[None if i == -1 else tensors[i] for i in _vector(table, "Inputs", MAX_OPERANDS)],
+        outputs=[tensors[i] for i in _vector(table, "Outputs", MAX_OPERANDS)],
+        intermediates=[tensors[i] for i in _vector(table, "Intermediates", MAX_OPERANDS)],
+    )
+    stored = table.BuiltinOptions()
+    if stored is not None and table.BuiltinOptionsType():
+        operator.options_table = layout.OPTIONS_TABLES.get(table.BuiltinOptionsType(), "")
+    if operator.options_table:
+        options = getattr(tflite, operator.options_table)()
+        options.Init(stored.Bytes, stored.Pos)
+        operator.options = _options(options)
+    return operator
+
+
+def _options(table: Any) -> dict[str, Any]:
+    """Every field of an options table. The schema's builder has one `Add` function for each."""
+    prefix = f"{type(table).__name__}Add"
+    fields = [name.removeprefix(prefix) for name in vars(tflite) if name.startswith(prefix)]
+    return {
+        name: _vector(table, name, MAX_OPERANDS).tolist()
+        if hasattr(table, f"{name}AsNumpy")
+        else getattr(table, name)()
+        for name in fields
+    }

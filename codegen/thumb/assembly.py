@@ -1,0 +1,135 @@
+"""Builds a routine from straight-line operations, with loads gathered into runs.
+
+On the Cortex-M4 a load takes two cycles, but one when it follows another load. So whenever an operand is
+missing, every free register is filled with the operands that are needed next.
+"""
+
+import hashlib
+from collections import defaultdict, deque
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from codegen.rendering import render
+
+REGISTERS = (*(f"r{number}" for number in range(13)), "lr")
+MAX_OFFSET_BYTES = 4095
+
+
+class OutOfReachError(Exception):
+    """A shape needs more registers or longer offsets than Thumb-2 has."""
+
+
+def address(base: str, offset_bytes: int) -> str:
+    if not 0 <= offset_bytes <= MAX_OFFSET_BYTES:
+        raise OutOfReachError
+    return f"[{base}, #{offset_bytes}]"
+
+
+@dataclass(frozen=True)
+class Value:
+    """An operand that lives in a temporary register from its first use to its last."""
+
+    source: str = ""  # an address to load it from; without one, its first operation writes it
+    load: str = "ldr"
+    key: object = None  # tells apart values of one source
+
+
+@dataclass(frozen=True)
+class Operation:
+    text: str  # with {0}, {1}, ... for the operands; of the values, only the first may be written
+    operands: tuple[Value | str, ...]
+
+
+def op(text: str, *operands: Value | str) -> Operation:
+    return Operation(text, operands)
+
+
+@dataclass
+class Routine:
+    """A function of up to four arguments, in r0 to r3, that may use every register."""
+
+    purpose: str
+    parameters: Sequence[str]
+    lines: list[str] = field(default_factory=list)
+    frame_words: int = 0
+    _labels: int = 0
+
+    def emit(self, *lines: str) -> None:
+        self.lines += lines
+
+    def slot(self) -> str:
+        """The address of a new word on the stack."""
+        self.frame_words += 1
+        return address("sp", 4 * (self.frame_words - 1))
+
+    def set(self, register: str, value: int) -> None:
+        self.emit(f"movw {register}, #{value & 0xFFFF}")
+        if value >> 16:
+            self.emit(f"movt {register}, #{value >> 16 & 0xFFFF}")
+
+    def advance(self, register: str, distance_bytes: int) -> None:
+        mnemonic, rest = ("add" if distance_bytes > 0 else "sub"), abs(distance_bytes)
+        while rest:
+            dropped_bits = 0 if rest <= MAX_OFFSET_BYTES else rest.bit_length() - 8
+            part = rest >> dropped_bits << dropped_bits
+            self.emit(f"{mnemonic} {register}, {register}, #{part}")
+            rest -= part
+
+    @contextmanager
+    def repeat(self, count: int, counter: str, *, on_stack: bool = False) -> Iterator[None]:
+        """Loops over the body. With `on_stack`, the body may use the `counter` register too."""
+        if count == 1:
+            yield
+            return
+        self._labels += 1
+        label, slot = self._labels, self.slot() if on_stack else ""
+        self.set(counter, count)
+        self.emit(f"{label}:", *([f"str {counter}, {slot}"] if on_stack else []))
+        yield
+        self.emit(*([f"ldr {counter}, {slot}"] if on_stack else []), f"subs {counter}, #1", f"bne {label}b")
+
+    def schedule(self, operations: Sequence[Operation], temporaries: Sequence[str]) -> None:
+        needs = [[v for v in dict.fromkeys(step.operands) if isinstance(v, Value)] for step in operations]
+        uses: dict[Value, deque[int]] = defaultdict(deque)
+        for index, values in enumerate(needs):
+            for value in values:
+                uses[value].append(index)
+        free = list(temporaries)
+        held: dict[Value, str] = {}
+        modified: set[Value | str] = set()
+        for index, (operation, values) in enumerate(zip(operations, needs, strict=True)):
+            wanted = [value for value in values if value not in held]
+            while len(free) < len(wanted):
+                reloadable = [v for v in held if v.source and v not in modified and v not in values]
+                if not reloadable:
+                    raise OutOfReachError
+                free.append(held.pop(max(reloadable, key=lambda value: uses[value][0])))
+            if any(value.source for value in wanted):
+                upcoming = (v for later in range(index + 1, len(needs)) for v in needs[later])
+                while len(wanted) < len(free) and (ahead := next(upcoming, None)):
+                    wanted += [] if ahead in held or ahead in wanted else [ahead]
+            for value in wanted:
+                held[value] = free.pop(0)
+                if value.source:
+                    self.emit(f"{value.load} {held[value]}, {value.source}")
+            names = [
+                held[operand] if isinstance(operand, Value) else operand for operand in operation.operands
+            ]
+            self.emit(*operation.text.format(*names).split("; "))
+            modified.update(operation.operands[:1])
+            for value in values:
+                uses[value].popleft()
+                if not uses[value]:
+                    free.append(held.pop(value))
+
+    @property
+    def name(self) -> str:
+        """Equal routines get equal names, so that layers share them."""
+        return f"{self.purpose}_{hashlib.sha256(repr(self.lines).encode()).hexdigest()[:8]}"
+
+    @property
+    def definition(self) -> str:
+        words = set(" ".join(self.lines).translate(str.maketrans(",[]", "   ")).split())
+        saved = [register for register in REGISTERS[4:12] if register in words]
+        return render("routine.c.j2", routine=self, saved=saved)

@@ -1,0 +1,83 @@
+"""From accumulators to int8 in four instructions, rounding exactly as the reference does.
+
+With twice the accumulator in a register, SMMULR is the reference's rounding high product. Its second
+rounding, half away from zero, differs from half up only below zero, which a ReLU discards.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from codegen.fixed_point import INT32_MAX
+from codegen.kernels.scaling import OutputScaling
+from codegen.thumb.assembly import Operation, OutOfReachError, Value, op
+
+MAX_SHIFT = 22  # leaves room for the zero point above the fraction
+PARAMETER_WORDS = 4  # doubled bias, multiplier, addend, shift
+
+
+def channel_parameters(
+    scaling: OutputScaling, bias: np.ndarray, least: np.ndarray, most: np.ndarray
+) -> np.ndarray:
+    """A row for each channel, whose sum of products lies between `least` and `most`."""
+    rows = []
+    for channel, (offset, low, high) in enumerate(
+        zip(bias.tolist(), least.tolist(), most.tolist(), strict=True)
+    ):
+        multiplier, shift = int(scaling.multipliers[channel]), -int(scaling.shifts[channel])
+        extreme = max(abs(offset + low), abs(offset + high))
+        if 1 <= shift <= MAX_SHIFT and extreme < 2**30:
+            rows.append((2 * offset, multiplier, (2 * scaling.zero_point + 1) << (shift - 1), shift))
+        elif shift >= 0 and extreme <= INT32_MAX:
+            rows.append(_nearly_dead_channel(scaling, channel, offset, low, high))
+        else:
+            raise OutOfReachError
+    return np.array(rows, np.int64).astype(np.int32)
+
+
+def _nearly_dead_channel(
+    scaling: OutputScaling, channel: int, bias: int, low: int, high: int
+) -> tuple[int, ...]:
+    """Training leaves channels with a tiny scale and a huge bias. They are constant or a single step."""
+    bottom, top = scaling.apply(channel, bias + low), scaling.apply(channel, bias + high)
+    if bottom == top:
+        return 0, 0, bottom, 0
+    if top - bottom > 1 or high - low >= 2**MAX_SHIFT - 1:
+        raise OutOfReachError
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (middle, high) if scaling.apply(channel, bias + middle) == bottom else (low, middle)
+    return -2 * high, INT32_MAX, top << MAX_SHIFT, MAX_SHIFT
+
+
+@dataclass(frozen=True)
+class ChannelValues:
+    bias: Value
+    multiplier: Value
+    addend: Value
+    shift: Value
+
+
+def requantise(
+    accumulators: Sequence[str], channel: ChannelValues, scaling: OutputScaling
+) -> list[Operation]:
+    """Each accumulator holds twice its biased sum, and ends up holding the int8 result."""
+    if scaling.low >= scaling.zero_point:
+        steps = [op("smmlar {0}, {0}, {1}, {2}", a, channel.multiplier, channel.addend) for a in accumulators]
+    else:
+        steps = [
+            op("smmulr {0}, {0}, {1}; add {0}, {0}, {0}, asr #31", a, channel.multiplier)
+            for a in accumulators
+        ]
+        steps += [op("add {0}, {1}", a, channel.addend) for a in accumulators]
+    steps += [op("asrs {0}, {0}, {1}", a, channel.shift) for a in accumulators]
+    return steps + [op(clamp_to_int8(scaling.low, scaling.high), a) for a in accumulators]
+
+
+def clamp_to_int8(low: int, high: int) -> str:
+    text = "ssat {0}, #8, {0}"
+    for bound, condition, needed in ((low, "lt", low > -128), (high, "gt", high < 127)):
+        if needed:
+            text += f"; cmp {{0}}, #{bound}; it {condition}; mov{condition} {{0}}, #{bound}"
+    return text

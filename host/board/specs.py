@@ -1,0 +1,63 @@
+"""Reads the data in `boards/`."""
+
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+
+from host.errors import InputError
+
+PROJECT_ROOT = Path(__file__).parents[2]
+BOARDS = PROJECT_ROOT / "boards"
+FIRMWARE = PROJECT_ROOT / "zephyr_app"
+REFERENCE_BOARD = "nrf52840dk"
+
+
+@dataclass(frozen=True)
+class Simulation:
+    ram_bytes: int
+    cache_bytes: int
+    cache_line_bytes: int
+    cache_miss_wait_cycles: int
+    flash_read_wait_cycles: int
+    page_erase_ms: float
+    word_write_us: float
+    active_ma: float
+    listening_ma: float
+    asleep_ma: float
+
+
+@dataclass(frozen=True)
+class BoardSpec:
+    name: str
+    title: str
+    zephyr_target: str
+    usb_vendor_id: int
+    baud: int
+    clock_hz: int
+    flash_bytes: int
+    page_bytes: int
+    store_bytes: int
+    arena_bytes: int
+    default_millivolts: int
+    min_millivolts: int
+    max_millivolts: int
+    marker_pin: str
+    supply_wiring: str
+    simulation: Simulation | None = None
+
+
+def board_specs() -> dict[str, BoardSpec]:
+    specs = {}
+    for path in sorted(BOARDS.glob("*/board.toml")):
+        data = tomllib.loads(path.read_text(encoding="utf-8"))
+        if "simulation" in data:
+            data["simulation"] = Simulation(**data["simulation"])
+        specs[path.parent.name] = BoardSpec(path.parent.name, **data)
+    return specs
+
+
+def board_spec(name: str) -> BoardSpec:
+    specs = board_specs()
+    if name not in specs:
+        raise InputError(f"no board is called {name!r}; there are {', '.join(specs)}")
+    return specs[name]

@@ -1,0 +1,1 @@
+"""The Power Profiler Kit II: its samples, their calibration, and the energy between the marker's edges."""

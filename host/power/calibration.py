@@ -1,0 +1,49 @@
+"""A PPK2's calibration, from its metadata reply."""
+
+import math
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from host.errors import InputError
+
+NOMINAL_OHMS = (1031.64, 101.65, 10.15, 0.94, 0.043)
+RANGES = len(NOMINAL_OHMS)
+DEFAULTS = (
+    {"R": NOMINAL_OHMS}
+    | dict.fromkeys(("GS", "GI", "UG"), (1.0,) * RANGES)
+    | dict.fromkeys("OSI", (0.0,) * RANGES)
+)
+VOLTS_PER_STEP = 1.8 / 163840
+
+
+@dataclass(frozen=True)
+class Calibration:
+    coefficients: dict[str, np.ndarray]  # one value for each range
+
+    @classmethod
+    def parse(cls, metadata: str) -> "Calibration":
+        """As in Nordic's application, a coefficient that is missing, zero or NaN takes its default."""
+        entries = dict(re.findall(r"^\W*(\w+): *(\S+)", metadata.upper(), re.MULTILINE))
+        if "R0" not in entries or not re.search(r"^\s*END\b", metadata.upper(), re.MULTILINE):
+            raise InputError(
+                "the PPK2 metadata is incomplete: it needs lines such as `R0: 1003.35`, then `END`"
+            )
+
+        def coefficient(key: str, default: float) -> float:
+            try:
+                value = float(entries.get(key, "nan"))
+            except ValueError:
+                raise InputError(f"{key} in the PPK2 metadata is not a number: {entries[key]}") from None
+            return value if math.isfinite(value) and value else default
+
+        return cls(
+            {k: np.array([coefficient(f"{k}{i}", d) for i, d in enumerate(ds)]) for k, ds in DEFAULTS.items()}
+        )
+
+    def amperes(self, codes: np.ndarray, ranges: np.ndarray, millivolts: int) -> np.ndarray:
+        c = self.coefficients
+        raw = (4.0 * codes - c["O"][ranges]) * (VOLTS_PER_STEP / c["R"])[ranges]
+        offsets = c["S"] * millivolts / 1000 + c["I"]
+        return c["UG"][ranges] * (raw * (c["GS"][ranges] * raw + c["GI"][ranges]) + offsets[ranges])

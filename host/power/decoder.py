@@ -1,0 +1,66 @@
+"""From a PPK2's bytes to currents, a piece at a time."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from host.power.calibration import RANGES, Calibration
+from host.power.samples import SampleFinder
+
+FAST_WEIGHT, SLOW_WEIGHT = 0.18, 0.06
+REPLACED_SAMPLES, IGNORED_SAMPLES = 3, 2
+MEMORY_SAMPLES = 448  # the slow average has forgotten all but a trillionth by then
+BATCH_SAMPLES = 2048
+
+
+class Trace(NamedTuple):
+    amperes: np.ndarray
+    markers: np.ndarray
+    lost_before: np.ndarray
+
+
+class SpikeFilter:
+    """Nordic's filter: the readings just after a change of range are replaced by a running average."""
+
+    def __init__(self) -> None:
+        self._history = np.zeros(0)
+        self._recent_ranges = np.zeros(0, np.int64)
+        ages = np.arange(MEMORY_SAMPLES)[::-1, None]
+        weights = np.array([FAST_WEIGHT, SLOW_WEIGHT])
+        self._averaging = weights * (1 - weights) ** ages
+
+    def apply(self, amperes: np.ndarray, ranges: np.ndarray) -> np.ndarray:
+        if not len(amperes):
+            return amperes
+        if not len(self._history):
+            self._history = np.full(MEMORY_SAMPLES, amperes[0])
+            self._recent_ranges = np.full(REPLACED_SAMPLES, ranges[0])
+        known = np.concatenate([self._recent_ranges, ranges])
+        differs = [
+            known[REPLACED_SAMPLES - age :][: len(ranges)] != ranges for age in range(1, REPLACED_SAMPLES + 1)
+        ]
+        in_top_range = ranges == RANGES - 1
+        counted = ~(in_top_range & np.logical_or.reduce(differs[:IGNORED_SAMPLES]))
+        readings = np.concatenate([self._history, amperes[counted]])
+        histories, newest = (
+            np.lib.stride_tricks.sliding_window_view(readings, MEMORY_SAMPLES),
+            np.cumsum(counted),
+        )
+        result, replaced = amperes.copy(), np.flatnonzero(np.logical_or.reduce(differs))
+        for start in range(0, len(replaced), BATCH_SAMPLES):
+            batch = replaced[start : start + BATCH_SAMPLES]
+            fast, slow = (histories[newest[batch]] @ self._averaging).T
+            result[batch] = np.where(in_top_range[batch], slow, fast)
+        self._history, self._recent_ranges = readings[-MEMORY_SAMPLES:], known[-REPLACED_SAMPLES:]
+        return result
+
+
+class Decoder:
+    def __init__(self, calibration: Calibration, millivolts: int) -> None:
+        self._calibration, self._millivolts = calibration, millivolts
+        self._finder, self._filter = SampleFinder(), SpikeFilter()
+
+    def feed(self, received: bytes, *, is_last: bool = False) -> Trace:
+        samples = self._finder.feed(received, is_last=is_last)
+        amperes = self._calibration.amperes(samples.codes, samples.ranges, self._millivolts)
+        return Trace(self._filter.apply(amperes, samples.ranges), samples.markers, samples.lost_before)

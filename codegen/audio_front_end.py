@@ -29,9 +29,7 @@ class AudioFrontEnd:
 
     @property
     def features(self) -> int:
-        return {"magnitude": self.window // 2 + 1, "log_mel": self.bands, "mfcc": self.coefficients}[
-            self.kind
-        ]
+        return {"magnitude": self.window // 2 + 1, "log_mel": self.bands, "mfcc": self.coefficients}[self.kind]
 
     def frames(self, samples: int) -> int:
         return (samples - self.window) // self.hop + 1

@@ -27,7 +27,7 @@ def export_files(graph: Graph, name: str = "model") -> dict[str, str]:
         f"{name}.h": render("export/model.h.j2", **values),
         f"{name}_arena.h": render("export/arena.h.j2", **values),
         **{f"{name}_{target}.c": render("export/model.c.j2", target=target, **values) for target in programs},
-        f"{name}.json": json.dumps(description, indent=2) + "\n",
+        "model.json": json.dumps(description, indent=2) + "\n",
         "CMakeLists.txt": render("export/CMakeLists.txt.j2", **values),
         "zephyr/module.yml": render("export/module.yml.j2", **values),
     }
@@ -35,9 +35,4 @@ def export_files(graph: Graph, name: str = "model") -> dict[str, str]:
 
 def _describe(tensor: Tensor) -> dict[str, Any]:
     scale = tensor.scale if len(tensor.scales) else None
-    return {
-        "shape": tensor.shape,
-        "dtype": tensor.dtype.name,
-        "scale": scale,
-        "zero_point": tensor.zero_point,
-    }
+    return {"shape": tensor.shape, "dtype": tensor.dtype.name, "scale": scale, "zero_point": tensor.zero_point}

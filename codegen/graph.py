@@ -87,6 +87,13 @@ class Operator:
         require(len(self.outputs) == 1, "exactly one output is expected")
         return self.outputs[0]
 
+    @property
+    def multiply_adds(self) -> int:
+        channel_axis = {"CONV_2D": 0, "DEPTHWISE_CONV_2D": -1, "FULLY_CONNECTED": 0}.get(self.kind)
+        if channel_axis is None:
+            return 0
+        return self.output.size * self.input(1).size // self.input(1).shape[channel_axis]
+
 
 @dataclass
 class Graph:
@@ -95,3 +102,4 @@ class Graph:
     operators: list[Operator]
     labels: list[str] | None = None
     sample_rate: int | None = None
+    data_fingerprint: str | None = None  # of the recordings that it was searched on

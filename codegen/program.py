@@ -25,10 +25,7 @@ class Span:
 @dataclass(frozen=True)
 class Layer:
     operator_index: int
-    kind: str
-    output_shape: tuple[int, ...]
     output: Span
-    multiply_adds: int
     constant_bytes: int
     ram_bytes: int  # its inputs, outputs and scratch
 
@@ -55,9 +52,7 @@ class _ConstantPool:
         if content not in self.offsets:
             self.offsets[content] = self.size_bytes
             self.size_bytes += len(content)
-            require(
-                self.size_bytes <= MAX_CONSTANT_BYTES, f"more than {MAX_CONSTANT_BYTES >> 20} MB of weights"
-            )
+            require(self.size_bytes <= MAX_CONSTANT_BYTES, f"more than {MAX_CONSTANT_BYTES >> 20} MB of weights")
         return self.offsets[content]
 
 
@@ -75,14 +70,13 @@ def compile_graph(graph: Graph, target: Target) -> Program:
     functions: dict[tuple[str, str], str] = {}  # layers of one shape share their code
     calls, layers = [], []
     for index, step in lowered.steps.items():
-        pooled_bytes, ram_bytes = pool.size_bytes, step.scratch_bytes
+        pooled_bytes = pool.size_bytes
         parameters, arguments = [], []
         for name, operand in (step.reads | step.writes).items():
             pointer = f"{'' if name in step.writes else 'const '}{c_type(operand.dtype)} *"
             parameters.append(pointer + name)
             if isinstance(operand, Tensor) and operand.data is None:
                 arguments.append(f"({pointer})(arena + {span(operand).offset})")
-                ram_bytes += operand.size_bytes
             else:
                 values = operand.values if isinstance(operand, Tensor) else operand
                 arguments.append(f"({pointer})(constants + {pool.add(values)})")
@@ -92,19 +86,9 @@ def compile_graph(graph: Graph, target: Target) -> Program:
         operator = graph.operators[index]
         signature = (", ".join(parameters), step.body.strip("\n"))
         calls.append((functions.setdefault(signature, f"{operator.kind.lower()}_{index}"), arguments))
-        output = operator.outputs[0]
         constant_bytes = pool.size_bytes - pooled_bytes
-        layers.append(
-            Layer(
-                index,
-                operator.kind,
-                output.shape,
-                span(output),
-                step.multiply_adds,
-                constant_bytes,
-                ram_bytes,
-            )
-        )
+        ram_bytes = step.scratch_bytes + _covered_bytes([span(tensor) for tensor in _run_time_operands(step)])
+        layers.append(Layer(index, span(operator.outputs[0]), constant_bytes, ram_bytes))
     definitions = dict.fromkeys(text for step in lowered.steps.values() for text in step.definitions)
     state = [(span(t), t.zero_point if t.dtype == np.int8 else 0) for t in buffers if t.is_variable]
     return Program(
@@ -115,6 +99,14 @@ def compile_graph(graph: Graph, target: Target) -> Program:
         outputs=[span(tensor) for tensor in graph.outputs],
         layers=layers,
     )
+
+
+def _covered_bytes(spans: list[Span]) -> int:
+    total = reached = 0
+    for span in sorted(spans, key=lambda span: span.offset):
+        end = max(reached, span.offset + span.size_bytes)
+        total, reached = total + end - max(reached, span.offset), end
+    return total
 
 
 def _private_copy(graph: Graph) -> Graph:

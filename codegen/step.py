@@ -24,7 +24,6 @@ class Step:
     scratch_bytes: int = 0
     overlaps: dict[Tensor, Overlap] = field(default_factory=dict)  # inputs that the output may overwrite
     definitions: list[str] = field(default_factory=list)  # C that `body` needs before it
-    multiply_adds: int = 0
 
 
 @dataclass

@@ -61,9 +61,7 @@ def _graph(model: Any) -> Graph:
     graph = Graph(
         inputs=[tensors[i] for i in _vector(subgraph, "Inputs", MAX_OPERANDS)],
         outputs=[tensors[i] for i in _vector(subgraph, "Outputs", MAX_OPERANDS)],
-        operators=[
-            _operator(model, subgraph.Operators(i), tensors) for i in range(subgraph.OperatorsLength())
-        ],
+        operators=[_operator(model, subgraph.Operators(i), tensors) for i in range(subgraph.OperatorsLength())],
     )
     require(graph.inputs and graph.outputs, "the file is damaged: the model lacks inputs or outputs")
     for index in range(min(model.MetadataLength(), MAX_OPERANDS)):
@@ -79,6 +77,7 @@ def _read_metadata(graph: Graph, content: bytes) -> None:
     except (ValueError, RecursionError) as error:
         raise ModelError("the file is damaged: its evoboard metadata is not JSON") from error
     require(metadata["version"] <= layout.METADATA_VERSION, "the model was made by a newer evoboard; upgrade")
+    graph.data_fingerprint = metadata["data_fingerprint"]
     if metadata["labels"] is not None:
         graph.labels = [str(label) for label in metadata["labels"]]
     if metadata["sample_rate"] is not None:

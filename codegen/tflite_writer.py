@@ -39,9 +39,7 @@ class _Builder(flatbuffers.Builder):
 
 def serialise_graph(graph: Graph) -> bytes:
     builder = _Builder()
-    used = [
-        t for op in graph.operators for t in (*op.inputs, *op.outputs, *op.intermediates) if t is not None
-    ]
+    used = [t for op in graph.operators for t in (*op.inputs, *op.outputs, *op.intermediates) if t is not None]
     indices = {tensor: index for index, tensor in enumerate(dict.fromkeys([*graph.inputs, *used]))}
     kinds = list(dict.fromkeys(operator.kind for operator in graph.operators))
     buffers = [builder.table("Buffer")]  # the format reserves buffer 0 for "no data"
@@ -50,15 +48,12 @@ def serialise_graph(graph: Graph) -> bytes:
         Tensors=builder.tables([_tensor(builder, tensor, buffers) for tensor in indices]),
         Inputs=builder.numbers([indices[tensor] for tensor in graph.inputs]),
         Outputs=builder.numbers([indices[tensor] for tensor in graph.outputs]),
-        Operators=builder.tables(
-            [_operator(builder, op, kinds.index(op.kind), indices) for op in graph.operators]
-        ),
+        Operators=builder.tables([_operator(builder, op, kinds.index(op.kind), indices) for op in graph.operators]),
     )
-    metadata = {"version": layout.METADATA_VERSION, "labels": graph.labels, "sample_rate": graph.sample_rate}
+    metadata = {key: getattr(graph, key) for key in ("labels", "sample_rate", "data_fingerprint")}
+    metadata["version"] = layout.METADATA_VERSION
     buffers.append(builder.buffer(json.dumps(metadata).encode()))
-    entry = builder.table(
-        "Metadata", Name=builder.CreateString(layout.METADATA_NAME), Buffer=len(buffers) - 1
-    )
+    entry = builder.table("Metadata", Name=builder.CreateString(layout.METADATA_NAME), Buffer=len(buffers) - 1)
     model = builder.table(
         "Model",
         Version=layout.SCHEMA_VERSION,

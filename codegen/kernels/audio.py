@@ -18,15 +18,11 @@ def audio_front_end(operator: Operator, target: Target) -> Step:
     version, hop = operator.input(1).values.astype(np.int32).tolist()
     require(version == OPERATOR_VERSION, "the model was made by a newer evoboard; upgrade")
     require(len(operator.inputs) in (4, 6, 7), "it has the wrong number of tables")
-    tables = {
-        name: operator.input(i) for i, name in zip(range(2, len(operator.inputs)), TABLE_NAMES, strict=False)
-    }
+    tables = {name: operator.input(i) for i, name in zip(range(2, len(operator.inputs)), TABLE_NAMES, strict=False)}
     common_type(source, *tables.values(), allowed=("int16",))
     common_type(output, allowed=("int8",))
     window = tables["taper"].size
-    require(
-        window in WINDOW_SIZES and window <= source.size, f"its window must be one of {WINDOW_SIZES} samples"
-    )
+    require(window in WINDOW_SIZES and window <= source.size, f"its window must be one of {WINDOW_SIZES} samples")
     require(0 < hop <= source.size and hop % 2 == 0, "its hop must be even and positive")
     require_shape(tables["twiddles"], (3 * window // 4, 2))
     bands = coefficients = 0

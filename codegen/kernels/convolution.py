@@ -50,13 +50,10 @@ def _portable_step(layer: Filter) -> Step:
         reads["shifts"] = layer.scaling.shifts.astype(np.int8)
     low, high = activation_range(layer.operator)
     return Step(
-        body=render(
-            "convolution_portable.c.j2", layer=layer, sum_type=reads["bias"].dtype, low=low, high=high
-        ),
+        body=render("convolution_portable.c.j2", layer=layer, sum_type=reads["bias"].dtype, low=low, high=high),
         reads={"input": layer.source, **reads},
         writes={"output": layer.operator.output},
         overlaps={layer.source: Overlap(layer.lead_bytes())},
-        multiply_adds=layer.multiply_adds,
     )
 
 

@@ -20,9 +20,7 @@ def matrix_step(layer: Filter) -> Step:
     weights = layer.kernel.reshape(layer.channels, runs, run_bytes)
     weights = np.pad(weights, ((0, 0), (0, 0), (0, -run_bytes % QUAD))).reshape(layer.channels, -1)
     group_channels = layer.channels // layer.groups
-    product = MatrixProduct(
-        weights, layer.bias_for_raw_inputs, layer.scaling, window.output_pixels, group_channels
-    )
+    product = MatrixProduct(weights, layer.bias_for_raw_inputs, layer.scaling, window.output_pixels, group_channels)
 
     whole_tiles = window.is_pointwise and layer.groups == 1
     last_pixels = window.output_pixels % product.tile_pixels
@@ -53,7 +51,6 @@ def matrix_step(layer: Filter) -> Step:
         scratch_bytes=product.tile_bytes + gathers * weights.shape[1],
         overlaps={layer.source: Overlap(layer.lead_bytes(pixels_read_ahead=1))} if layer.groups == 1 else {},
         definitions=[routine.definition for routine in routines.values()],
-        multiply_adds=layer.multiply_adds,
     )
 
 
@@ -70,5 +67,4 @@ def planar_step(layer: Filter) -> Step:
         scratch_bytes=4 * planar.plane_words,
         overlaps={layer.source: Overlap(exactly=True)} if in_place else {},
         definitions=[routine.definition],
-        multiply_adds=layer.multiply_adds,
     )

@@ -47,10 +47,6 @@ class Filter:
     def is_depthwise(self) -> bool:
         return self.group_inputs == 1 and self.groups > 1
 
-    @property
-    def multiply_adds(self) -> int:
-        return self.window.output_pixels * self.kernel.size
-
     @cached_property
     def scaling(self) -> OutputScaling:
         return OutputScaling.of(self.operator, self.source, self.operator.input(1), self.channels)

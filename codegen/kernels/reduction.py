@@ -21,10 +21,7 @@ def reduce(operator: Operator, target: Target) -> Step:
     low, high = stored_range(output, -math.inf, math.inf)
     start, combine, finish = 0, "total + value", "total"
     if operator.kind in ("REDUCE_MAX", "REDUCE_MIN"):
-        same_units = kind == "float32" or (source.scale, source.zero_point) == (
-            output.scale,
-            output.zero_point,
-        )
+        same_units = kind == "float32" or (source.scale, source.zero_point) == (output.scale, output.zero_point)
         require(same_units, "its input and output must be quantised alike")
         start, sign = (low, ">") if operator.kind == "REDUCE_MAX" else (high, "<")
         combine = f"value {sign} total ? value : total"

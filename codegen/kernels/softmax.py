@@ -17,12 +17,8 @@ def softmax(operator: Operator, target: Target) -> Step:
     source, output = operator.input(), operator.output
     require_size(output, source.size)
     common_type(source, output, allowed=("int8",))
-    require(
-        (output.scale, output.zero_point) == (1 / 256, -128), "its output needs the scale 1/256 from -128"
-    )
-    multiplier, shift = quantise_multiplier(
-        min(operator.options["Beta"] * source.scale * 2**FRACTION_BITS, INT32_MAX)
-    )
+    require((output.scale, output.zero_point) == (1 / 256, -128), "its output needs the scale 1/256 from -128")
+    multiplier, shift = quantise_multiplier(min(operator.options["Beta"] * source.scale * 2**FRACTION_BITS, INT32_MAX))
     require(multiplier > 0 and shift >= 0, "its input scale or beta is too small")
     # An int8 element is at most 255 below its row's maximum, so every exponential is known now.
     distances = np.arange(min(255, math.floor(31 * 2**FRACTION_BITS / 2**shift)) + 1)

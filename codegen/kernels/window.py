@@ -23,9 +23,7 @@ class Axis:
     def sliding(cls, input_size: int, kernel: int, stride: int, dilation: int, padding_mode: int) -> "Axis":
         extent = (kernel - 1) * dilation + 1
         require(min(kernel, stride, dilation) > 0, "its kernel, stride and dilation must be positive")
-        require(
-            max(extent, stride, dilation) < MAX_EXTENT, f"its window spans more than {MAX_EXTENT} elements"
-        )
+        require(max(extent, stride, dilation) < MAX_EXTENT, f"its window spans more than {MAX_EXTENT} elements")
         positions = input_size if padding_mode == Padding.SAME else input_size - extent + 1
         require(positions > 0, "its window is larger than its input")
         output_size = -(-positions // stride)
@@ -69,15 +67,11 @@ class Window:
         batches, height, width, _ = operator.input().shape
         options = operator.options
         rows, columns = (
-            Axis.sliding(
-                size, kernel, options[f"Stride{a}"], options.get(f"Dilation{a}Factor", 1), options["Padding"]
-            )
+            Axis.sliding(size, kernel, options[f"Stride{a}"], options.get(f"Dilation{a}Factor", 1), options["Padding"])
             for size, kernel, a in ((height, kernel_height, "H"), (width, kernel_width, "W"))
         )
         expected = (batches, rows.output_size, columns.output_size)
-        require(
-            operator.output.shape[:3] == expected, f"its output should have the shape {expected} by channels"
-        )
+        require(operator.output.shape[:3] == expected, f"its output should have the shape {expected} by channels")
         if rows.is_identity and columns.is_identity:
             return cls.pointwise(batches * height * width)
         if width == 1 and columns.is_identity:  # kernels are fastest along a row

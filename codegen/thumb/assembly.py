@@ -113,9 +113,7 @@ class Routine:
                 held[value] = free.pop(0)
                 if value.source:
                     self.emit(f"{value.load} {held[value]}, {value.source}")
-            names = [
-                held[operand] if isinstance(operand, Value) else operand for operand in operation.operands
-            ]
+            names = [held[operand] if isinstance(operand, Value) else operand for operand in operation.operands]
             self.emit(*operation.text.format(*names).split("; "))
             modified.update(operation.operands[:1])
             for value in values:

@@ -71,9 +71,7 @@ class MatrixProduct:
             packed = self.weights
         words = np.ascontiguousarray(packed).view(np.int32)
         group, block = self.group_channels, self.block_channels
-        starts = np.arange(0, len(words), group)[:, None] + np.minimum(
-            np.arange(0, group, block), group - block
-        )
+        starts = np.arange(0, len(words), group)[:, None] + np.minimum(np.arange(0, group, block), group - block)
         members = starts.reshape(-1, 1) + np.arange(block)
         parts = (words[members].transpose(0, 2, 1), parameters[members])
         return np.hstack([part.reshape(len(members), -1) for part in parts])
@@ -138,9 +136,7 @@ class MatrixProduct:
             steps = []
         for channel, row in enumerate(sums):
             first_word = lead * channels + channel * PARAMETER_WORDS
-            values = ChannelValues(
-                *(Value(address(WEIGHTS, 4 * (first_word + i))) for i in range(PARAMETER_WORDS))
-            )
+            values = ChannelValues(*(Value(address(WEIGHTS, 4 * (first_word + i))) for i in range(PARAMETER_WORDS)))
             doubling = "asr #7" if self.folded else "lsl #1"
             steps += [op(f"add {{0}}, {{1}}, {{0}}, {doubling}", total, values.bias) for total in row]
             steps += requantise(row, values, self.scaling)
@@ -151,11 +147,7 @@ class MatrixProduct:
         routine.advance(TILE, -rounds * round_quads * 8 * self.tile_pixels)
         routine.advance(WEIGHTS, 4 * channels * (lead + PARAMETER_WORDS))
         routine.emit(
-            f"ldr r2, {output.source}",
-            f"ldr r3, {end.source}",
-            f"adds r2, #{channels}",
-            "cmp r2, r3",
-            "bne 0b",
+            f"ldr r2, {output.source}", f"ldr r3, {end.source}", f"adds r2, #{channels}", "cmp r2, r3", "bne 0b"
         )
         return routine
 
@@ -171,9 +163,7 @@ class MatrixProduct:
     def _products(self, sums: list[list[str]], quads: range, *, opening: bool = False) -> list[Operation]:
         steps = []
         for quad in quads:
-            words = [
-                Value(address(WEIGHTS, 4 * (quad * len(sums) + channel))) for channel in range(len(sums))
-            ]
+            words = [Value(address(WEIGHTS, 4 * (quad * len(sums) + channel))) for channel in range(len(sums))]
             for half in range(2):
                 pairs = words
                 if half:
@@ -185,7 +175,5 @@ class MatrixProduct:
                 text = "smuad {0}, {1}, {2}" if starts_sum else "smlad {0}, {1}, {2}, {0}"
                 for pixel in range(len(sums[0])):
                     inputs = Value(address(TILE, 8 * (quad * self.tile_pixels + pixel) + 4 * half))
-                    steps += [
-                        op(text, row[pixel], pair, inputs) for row, pair in zip(sums, pairs, strict=True)
-                    ]
+                    steps += [op(text, row[pixel], pair, inputs) for row, pair in zip(sums, pairs, strict=True)]
         return steps

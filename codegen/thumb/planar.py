@@ -11,16 +11,7 @@ import numpy as np
 
 from codegen.kernels.scaling import OutputScaling, sum_bounds
 from codegen.kernels.window import Window
-from codegen.thumb.assembly import (
-    MAX_OFFSET_BYTES,
-    REGISTERS,
-    Operation,
-    OutOfReachError,
-    Routine,
-    Value,
-    address,
-    op,
-)
+from codegen.thumb.assembly import MAX_OFFSET_BYTES, REGISTERS, Operation, OutOfReachError, Routine, Value, address, op
 from codegen.thumb.requantise import PARAMETER_WORDS, ChannelValues, channel_parameters, requantise
 
 BLOCK_OUTPUTS = 6  # even, so that every block starts on a word
@@ -68,11 +59,7 @@ class PlanarFilter:
         """The pairs that some output needs. A lone tap borrows half of one, or shares a word with another."""
         if self.weights.shape[1] > MAX_TAPS:
             raise OutOfReachError
-        used = [
-            pair
-            for output in range(min(2, self._block_outputs))
-            for pair in self._taps_by_word(output).values()
-        ]
+        used = [pair for output in range(min(2, self._block_outputs)) for pair in self._taps_by_word(output).values()]
         pairs = sorted({pair for pair in used if NO_TAP not in pair})
         lone = sorted(set(range(self.weights.shape[1])) - {tap for pair in pairs for tap in pair})
         return pairs + [(lone[i], lone[min(i + 1, len(lone) - 1)]) for i in range(0, len(lone), 2)]
@@ -111,9 +98,7 @@ class PlanarFilter:
         routine.advance(target, 2 * (rows.padding * self.pitch + columns.padding))
         reach = min(MAX_STRAIGHT_COPIES, MAX_OFFSET_BYTES // channels + 1)
         height, width = rows.used_size, columns.used_size
-        band = max(
-            n for n in range(1, reach + 1) if n == 1 or (height % n == 0 and n * columns.input_size <= reach)
-        )
+        band = max(n for n in range(1, reach + 1) if n == 1 or (height % n == 0 and n * columns.input_size <= reach))
         rounds, rest = divmod(width, reach) if width > reach else (0, width)
         with routine.repeat(height // band, ROWS):
             if rounds:
@@ -133,9 +118,7 @@ class PlanarFilter:
         table = [address(TABLE, 4 * word) for word in range(PARAMETER_WORDS + len(self._weight_words))]
         if rows.output_size * (blocks + bool(rest)) > 2:  # flash costs two more cycles for every read
             slots = [routine.slot() for _ in table]
-            copies = [
-                op(f"str {{0}}, {slot}", Value(place)) for slot, place in zip(slots, table, strict=True)
-            ]
+            copies = [op(f"str {{0}}, {slot}", Value(place)) for slot, place in zip(slots, table, strict=True)]
             routine.schedule(copies, REGISTERS[4:])
             table = slots
         straight = columns.output_size * len(self._taps_by_word(0)) <= MAX_STRAIGHT_PRODUCTS
@@ -173,9 +156,7 @@ class PlanarFilter:
             steps.append(op(f"{mnemonic} {{0}}, {{1}}, {{2}}, {{3}}", total, inputs, weight, addend))
             started.add(total)
         steps += requantise(list(sums.values()), channel, self.scaling)
-        steps += [
-            op(f"strb {{0}}, {address(OUTPUT, x * len(self.weights))}", total) for x, total in sums.items()
-        ]
+        steps += [op(f"strb {{0}}, {address(OUTPUT, x * len(self.weights))}", total) for x, total in sums.items()]
         routine.schedule(steps, temporaries)
 
     def _weight_for(self, pair: TapPair) -> tuple[int, str]:

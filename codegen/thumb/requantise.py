@@ -17,14 +17,10 @@ MAX_SHIFT = 22  # leaves room for the zero point above the fraction
 PARAMETER_WORDS = 4  # doubled bias, multiplier, addend, shift
 
 
-def channel_parameters(
-    scaling: OutputScaling, bias: np.ndarray, least: np.ndarray, most: np.ndarray
-) -> np.ndarray:
+def channel_parameters(scaling: OutputScaling, bias: np.ndarray, least: np.ndarray, most: np.ndarray) -> np.ndarray:
     """A row for each channel, whose sum of products lies between `least` and `most`."""
     rows = []
-    for channel, (offset, low, high) in enumerate(
-        zip(bias.tolist(), least.tolist(), most.tolist(), strict=True)
-    ):
+    for channel, (offset, low, high) in enumerate(zip(bias.tolist(), least.tolist(), most.tolist(), strict=True)):
         multiplier, shift = int(scaling.multipliers[channel]), -int(scaling.shifts[channel])
         extreme = max(abs(offset + low), abs(offset + high))
         if 1 <= shift <= MAX_SHIFT and extreme < 2**30:
@@ -36,9 +32,7 @@ def channel_parameters(
     return np.array(rows, np.int64).astype(np.int32)
 
 
-def _nearly_dead_channel(
-    scaling: OutputScaling, channel: int, bias: int, low: int, high: int
-) -> tuple[int, ...]:
+def _nearly_dead_channel(scaling: OutputScaling, channel: int, bias: int, low: int, high: int) -> tuple[int, ...]:
     """Training leaves channels with a tiny scale and a huge bias. They are constant or a single step."""
     bottom, top = scaling.apply(channel, bias + low), scaling.apply(channel, bias + high)
     if bottom == top:
@@ -59,17 +53,12 @@ class ChannelValues:
     shift: Value
 
 
-def requantise(
-    accumulators: Sequence[str], channel: ChannelValues, scaling: OutputScaling
-) -> list[Operation]:
+def requantise(accumulators: Sequence[str], channel: ChannelValues, scaling: OutputScaling) -> list[Operation]:
     """Each accumulator holds twice its biased sum, and ends up holding the int8 result."""
     if scaling.low >= scaling.zero_point:
         steps = [op("smmlar {0}, {0}, {1}, {2}", a, channel.multiplier, channel.addend) for a in accumulators]
     else:
-        steps = [
-            op("smmulr {0}, {0}, {1}; add {0}, {0}, {0}, asr #31", a, channel.multiplier)
-            for a in accumulators
-        ]
+        steps = [op("smmulr {0}, {0}, {1}; add {0}, {0}, {0}, asr #31", a, channel.multiplier) for a in accumulators]
         steps += [op("add {0}, {1}", a, channel.addend) for a in accumulators]
     steps += [op("asrs {0}, {0}, {1}", a, channel.shift) for a in accumulators]
     return steps + [op(clamp_to_int8(scaling.low, scaling.high), a) for a in accumulators]

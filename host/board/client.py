@@ -76,9 +76,7 @@ class Runner:
 
     def load(self, engine: str) -> LoadedModel:
         """Prepares the uploaded model, with a fresh state."""
-        return LoadedModel(
-            *self.request(Command.LOAD, self.identity.engines.index(engine), timeout_s=LOAD_TIMEOUT_S)
-        )
+        return LoadedModel(*self.request(Command.LOAD, self.identity.engines.index(engine), timeout_s=LOAD_TIMEOUT_S))
 
     def write_input(self, index: int, content: bytes) -> None:
         self._write((Command.WRITE_INPUT, index), content)
@@ -94,9 +92,7 @@ class Runner:
     ) -> RunResult:
         """Each window is `repeats` inferences with the marker high, and may take `timeout_ms`."""
         timeout_s = REPLY_TIMEOUT_S + (windows * (timeout_ms + gap_ms) + gap_ms) / 1000
-        stack_bytes, *cycles = self.request(
-            Command.RUN, windows, repeats, gap_ms, timeout_ms, timeout_s=timeout_s
-        )
+        stack_bytes, *cycles = self.request(Command.RUN, windows, repeats, gap_ms, timeout_ms, timeout_s=timeout_s)
         return RunResult(stack_bytes, cycles)
 
     def profile(self, layers: range, timeout_ms: int = INFERENCE_TIMEOUT_MS) -> list[int]:
@@ -115,9 +111,7 @@ class Runner:
         offsets = range(start, end, MAX_CHUNK_BYTES)
         return b"".join(self.request(*head, at, min(MAX_CHUNK_BYTES, end - at))[0] for at in offsets)
 
-    def request(
-        self, command: Command, *arguments: int | bytes, timeout_s: float = REPLY_TIMEOUT_S
-    ) -> list[Any]:
+    def request(self, command: Command, *arguments: int | bytes, timeout_s: float = REPLY_TIMEOUT_S) -> list[Any]:
         self._sequence += 1
         frame = protocol.frame(cbor2.dumps([protocol.PROTOCOL_VERSION, self._sequence, command, *arguments]))
         silences = 0

@@ -22,9 +22,7 @@ class Board:
 
     @property
     def description(self) -> str:
-        return (
-            f"{self.spec.title} ({self.kind}), so figures are {'simulated' if self.simulated else 'measured'}"
-        )
+        return f"{self.spec.title} ({self.kind}), so figures are {'simulated' if self.simulated else 'measured'}"
 
 
 @dataclass(frozen=True)

@@ -65,9 +65,7 @@ def _checksum(message: bytes) -> bytes:
 
 
 def frame(message: bytes) -> bytes:
-    return (
-        END + (message + _checksum(message)).replace(ESCAPE, ESCAPED_ESCAPE).replace(END, ESCAPED_END) + END
-    )
+    return END + (message + _checksum(message)).replace(ESCAPE, ESCAPED_ESCAPE).replace(END, ESCAPED_END) + END
 
 
 class FrameReader:

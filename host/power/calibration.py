@@ -11,9 +11,7 @@ from host.errors import InputError
 NOMINAL_OHMS = (1031.64, 101.65, 10.15, 0.94, 0.043)
 RANGES = len(NOMINAL_OHMS)
 DEFAULTS = (
-    {"R": NOMINAL_OHMS}
-    | dict.fromkeys(("GS", "GI", "UG"), (1.0,) * RANGES)
-    | dict.fromkeys("OSI", (0.0,) * RANGES)
+    {"R": NOMINAL_OHMS} | dict.fromkeys(("GS", "GI", "UG"), (1.0,) * RANGES) | dict.fromkeys("OSI", (0.0,) * RANGES)
 )
 VOLTS_PER_STEP = 1.8 / 163840
 
@@ -27,9 +25,7 @@ class Calibration:
         """As in Nordic's application, a coefficient that is missing, zero or NaN takes its default."""
         entries = dict(re.findall(r"^\W*(\w+): *(\S+)", metadata.upper(), re.MULTILINE))
         if "R0" not in entries or not re.search(r"^\s*END\b", metadata.upper(), re.MULTILINE):
-            raise InputError(
-                "the PPK2 metadata is incomplete: it needs lines such as `R0: 1003.35`, then `END`"
-            )
+            raise InputError("the PPK2 metadata is incomplete: it needs lines such as `R0: 1003.35`, then `END`")
 
         def coefficient(key: str, default: float) -> float:
             try:
@@ -38,9 +34,7 @@ class Calibration:
                 raise InputError(f"{key} in the PPK2 metadata is not a number: {entries[key]}") from None
             return value if math.isfinite(value) and value else default
 
-        return cls(
-            {k: np.array([coefficient(f"{k}{i}", d) for i, d in enumerate(ds)]) for k, ds in DEFAULTS.items()}
-        )
+        return cls({k: np.array([coefficient(f"{k}{i}", d) for i, d in enumerate(ds)]) for k, ds in DEFAULTS.items()})
 
     def amperes(self, codes: np.ndarray, ranges: np.ndarray, millivolts: int) -> np.ndarray:
         c = self.coefficients

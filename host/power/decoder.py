@@ -36,16 +36,11 @@ class SpikeFilter:
             self._history = np.full(MEMORY_SAMPLES, amperes[0])
             self._recent_ranges = np.full(REPLACED_SAMPLES, ranges[0])
         known = np.concatenate([self._recent_ranges, ranges])
-        differs = [
-            known[REPLACED_SAMPLES - age :][: len(ranges)] != ranges for age in range(1, REPLACED_SAMPLES + 1)
-        ]
+        differs = [known[REPLACED_SAMPLES - age :][: len(ranges)] != ranges for age in range(1, REPLACED_SAMPLES + 1)]
         in_top_range = ranges == RANGES - 1
         counted = ~(in_top_range & np.logical_or.reduce(differs[:IGNORED_SAMPLES]))
         readings = np.concatenate([self._history, amperes[counted]])
-        histories, newest = (
-            np.lib.stride_tricks.sliding_window_view(readings, MEMORY_SAMPLES),
-            np.cumsum(counted),
-        )
+        histories, newest = (np.lib.stride_tricks.sliding_window_view(readings, MEMORY_SAMPLES), np.cumsum(counted))
         result, replaced = amperes.copy(), np.flatnonzero(np.logical_or.reduce(differs))
         for start in range(0, len(replaced), BATCH_SAMPLES):
             batch = replaced[start : start + BATCH_SAMPLES]

@@ -49,7 +49,5 @@ def _problem(capture: Capture, counted_ms: list[float], marker_pin: str) -> str 
     if abs(median(ratios) - 1) > CLOCK_TOLERANCE or max(ratios) - min(ratios) > WINDOW_TOLERANCE:
         return f"the marker pulses do not last as long as the cycle counter says; {wiring}"
     if min(window.mean_current_ma for window in seen) < MIN_RUNNING_MA:
-        return (
-            "almost no current flows through the PPK2, so something else powers the chip (docs/hardware.md)"
-        )
+        return "almost no current flows through the PPK2, so something else powers the chip (docs/hardware.md)"
     return None

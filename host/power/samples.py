@@ -56,9 +56,7 @@ class SampleFinder:
         horizon = max(0, len(continues) - (TRUSTED_RUN - 1) * WORD_BYTES)
         shifted = [continues[i * WORD_BYTES :][:horizon] for i in range(TRUSTED_RUN)]
         starts = np.flatnonzero(np.logical_and.reduce(shifted))
-        breaks = [
-            np.flatnonzero(~np.append(continues[phase::WORD_BYTES], False)) for phase in range(WORD_BYTES)
-        ]
+        breaks = [np.flatnonzero(~np.append(continues[phase::WORD_BYTES], False)) for phase in range(WORD_BYTES)]
         runs, position = [], 0
         while True:
             if not self._in_step:

@@ -23,10 +23,7 @@ class Clock(ctypes.Structure):
         ("price", PriceFunction),
         *((name, c_void_p) for name in ("stop", "flash", "blocks", "cache_tags")),
         *((name, c_uint32) for name in ("block_mask", "line_mask", "line_bits", "flash_bytes")),
-        *(
-            (name, c_uint32)
-            for name in ("refill_cycles", "miss_cycles", "read_cycles", "fall_through_address")
-        ),
+        *((name, c_uint32) for name in ("refill_cycles", "miss_cycles", "read_cycles", "fall_through_address")),
     )
 
     def __init__(self, chip: Simulation, flash: np.ndarray, flash_bytes: int) -> None:
@@ -59,14 +56,10 @@ class Clock(ctypes.Structure):
         self.price, self.deadline_cycles = PriceFunction(price), NO_DEADLINE
         self.forget_code()
         # Unicorn's Python classes take only Python callbacks, so these go to its C interface.
-        enter_block, read_flash = (
-            ctypes.cast(f, c_void_p) for f in (self._hooks.enter_block, self._hooks.read_flash)
-        )
+        enter_block, read_flash = (ctypes.cast(f, c_void_p) for f in (self._hooks.enter_block, self._hooks.read_flash))
         state, handle, everywhere = ctypes.byref(self), ctypes.c_size_t(), (c_uint64(1), c_uint64(0))
         for status in (
-            uclib.uc_hook_add(
-                cpu._uch, ctypes.byref(handle), unicorn.UC_HOOK_BLOCK, enter_block, state, *everywhere
-            ),
+            uclib.uc_hook_add(cpu._uch, ctypes.byref(handle), unicorn.UC_HOOK_BLOCK, enter_block, state, *everywhere),
             uclib.uc_mmio_map(cpu._uch, mirror_address, self.flash_bytes, read_flash, state, None, None),
         ):
             if status:

@@ -51,9 +51,7 @@ class VirtualMachine:
         cpu = self._cpu = unicorn.Uc(unicorn.UC_ARCH_ARM, unicorn.UC_MODE_THUMB | unicorn.UC_MODE_MCLASS)
         cpu.ctl_set_cpu_model(arm_const.UC_CPU_ARM_CORTEX_M4)
         cpu.ctl_set_tcg_buffer_size(32 << 20)
-        cpu.mem_map_ptr(
-            0, self.board.flash_bytes, unicorn.UC_PROT_READ | unicorn.UC_PROT_EXEC, self._flash.ctypes.data
-        )
+        cpu.mem_map_ptr(0, self.board.flash_bytes, unicorn.UC_PROT_READ | unicorn.UC_PROT_EXEC, self._flash.ctypes.data)
         cpu.mem_map(RAM_ADDRESS, self.chip.ram_bytes, READ_WRITE)
         cpu.hook_add(unicorn.UC_HOOK_INTR, self._on_exception)
         self._clock.attach(cpu, FLASH_MIRROR_ADDRESS)
@@ -155,9 +153,7 @@ class VirtualMachine:
 
     def _program(self, offset: int, address: int, size_bytes: int) -> int:
         # Programming can only clear bits.
-        self._store[offset : offset + size_bytes] &= np.frombuffer(
-            self._cpu.mem_read(address, size_bytes), np.uint8
-        )
+        self._store[offset : offset + size_bytes] &= np.frombuffer(self._cpu.mem_read(address, size_bytes), np.uint8)
         self._spend(size_bytes / 4 * self.chip.word_write_us / 1e6, self.chip.active_ma)
         return True
 

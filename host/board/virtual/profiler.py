@@ -52,10 +52,6 @@ class VirtualProfilerPort:
             # The DC/DC converter keeps the power the same at any supply voltage.
             amperes = current_ma / 1000 * self._machine.board.default_millivolts / self._millivolts
             shunt = int(np.searchsorted(RANGE_LIMITS_A, amperes))
-            code = round(
-                amperes / self._calibration.amperes(np.array(1), np.array(shunt), self._millivolts).item()
-            )
-            self._pending.put(
-                encode_samples(np.full(count, code), shunt, marker, first_counter=self._samples)
-            )
+            code = round(amperes / self._calibration.amperes(np.array(1), np.array(shunt), self._millivolts).item())
+            self._pending.put(encode_samples(np.full(count, code), shunt, marker, first_counter=self._samples))
             self._samples += count

@@ -43,10 +43,7 @@ def _classify(mnemonic: str, operands: str) -> Instruction:
         return Instruction("store", max(1, len(addressing)) + first.startswith("d"), "", addressing)
     if mnemonic.startswith(FLOAT_ARITHMETIC):
         return Instruction("float", cycles, first, frozenset(registers[1:]))
-    if (
-        mnemonic.startswith("vmov")
-        and len({name[0] in "sd" and name[1].isdigit() for name in registers}) == 2
-    ):
+    if mnemonic.startswith("vmov") and len({name[0] in "sd" and name[1].isdigit() for name in registers}) == 2:
         cycles = 2
     writes = not mnemonic.startswith(("cmp", "cmn", "tst", "teq", "strd"))
     return Instruction("other", cycles, first if writes else "", frozenset())

@@ -1,0 +1,86 @@
+"""What all commands share. Heavy modules are imported only once a command runs, to keep --help quick."""
+
+import importlib
+import json
+import sys
+from argparse import ArgumentParser
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NoReturn
+
+from rich.console import Console
+
+from host.errors import HardwareError, InputError
+
+COMMANDS = {
+    "evolve": "host.evolve",
+    "bench": "host.bench",
+    "evaluate": "host.evaluate",
+    "export": "host.export",
+    "report": "host.report.__main__",
+}
+CHECK_FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+
+
+@dataclass(frozen=True)
+class Outcome:
+    data: dict[str, Any]  # for --json
+    shown: Sequence[Any]  # for people: lines and tables
+    status: int = 0
+
+
+def console(*, stderr: bool) -> Console:
+    """Users' names are shown as they are, never as markup."""
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+
+def one_or_many(key: str, results: list[dict[str, Any]]) -> dict[str, Any]:
+    return results[0] if len(results) == 1 else {key: results}
+
+
+def class_list(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",") if name.strip()]
+
+
+def add_board_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--board", help="auto (the default) or virtual")
+
+
+@contextmanager
+def about_model(path: Path) -> Iterator[None]:
+    from codegen.graph import ModelError
+
+    try:
+        yield
+    except ModelError as error:
+        raise InputError(f"{path}: {error}") from error
+
+
+def main(name: str, argv: Sequence[str] | None = None) -> NoReturn:
+    command = importlib.import_module(COMMANDS[name])
+    parser = ArgumentParser(prog=f"evoboard {name}", description=command.__doc__)
+    command.add_arguments(parser)
+    parser.add_argument("--json", action="store_true", help="print one JSON object and nothing else")
+    arguments = parser.parse_args(argv)
+
+    import sqlite3
+
+    from codegen.graph import ModelError
+    from codegen.toolchain import ToolchainError
+
+    try:
+        outcome = command.run(arguments)
+    except (InputError, HardwareError, ModelError, ToolchainError, OSError, sqlite3.DatabaseError) as error:
+        names_file = isinstance(error, OSError) and error.filename
+        message = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and names_file else error
+        parser.exit(BAD_INPUT, f"error: {message}\n")
+    except KeyboardInterrupt:
+        parser.exit(INTERRUPTED, "Interrupted.\n")
+    if arguments.json:
+        print(json.dumps(outcome.data, indent=2))
+    else:
+        for item in outcome.shown:
+            console(stderr=False).print(item, soft_wrap=isinstance(item, str))
+    sys.exit(outcome.status)

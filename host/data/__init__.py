@@ -1,0 +1,1 @@
+"""Finds, splits and decodes labelled recordings."""

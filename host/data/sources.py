@@ -1,0 +1,59 @@
+"""Turns what the user named as DATA into a folder."""
+
+import lzma
+import tarfile
+import zipfile
+import zlib
+from pathlib import Path
+
+from host.errors import InputError
+
+BUILT_IN = Path(__file__).with_name("synthetic_words.tar.xz")
+MAX_ARCHIVE_BYTES = 32 << 30
+MAX_ARCHIVE_FILES = 1_000_000
+
+
+def is_hidden(path: Path) -> bool:
+    return path.name.startswith(".") or path.name.lower() in ("__macosx", "thumbs.db", "desktop.ini")
+
+
+def visible_children(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.iterdir() if not is_hidden(path))
+
+
+def data_folder(source: Path, scratch: Path) -> Path:
+    """An archive is unpacked into `scratch`."""
+    if source.is_dir():
+        return source
+    if not source.exists():
+        raise InputError(f"there is no folder or archive {source}")
+    folder = scratch / "unpacked"
+    try:
+        _unpack(source, folder)
+    except (tarfile.TarError, zipfile.BadZipFile, lzma.LZMAError, zlib.error, EOFError, RuntimeError) as error:
+        reason = str(error).splitlines()[0].rstrip(":")
+        raise InputError(f"{source} is neither a folder nor a readable tar or zip archive ({reason})") from error
+    children = visible_children(folder)
+    return children[0] if len(children) == 1 and children[0].is_dir() else folder
+
+
+def _unpack(archive: Path, folder: Path) -> None:
+    folder.mkdir()
+    total_bytes = files = 0
+
+    def admit(size_bytes: int) -> None:
+        nonlocal total_bytes, files
+        total_bytes, files = total_bytes + size_bytes, files + 1
+        if total_bytes > MAX_ARCHIVE_BYTES or files > MAX_ARCHIVE_FILES:
+            raise InputError(f"{archive} holds more than {MAX_ARCHIVE_BYTES >> 30} GB or {MAX_ARCHIVE_FILES:,} files")
+
+    if zipfile.is_zipfile(archive):
+        with zipfile.ZipFile(archive) as zipped:
+            for entry in zipped.infolist():
+                admit(entry.file_size)
+            zipped.extractall(folder)
+        return
+    with tarfile.open(archive) as tar:
+        for member in tar:
+            admit(member.size)
+            tar.extract(member, folder, filter="data")

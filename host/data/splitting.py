@@ -1,0 +1,79 @@
+"""Decides which recordings train, validate and test."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+
+from host.data.catalogue import PARTS, SILENCE, UNKNOWN, Catalogue, Entry
+from host.errors import InputError
+
+SHARES = {"train": 0.7, "validation": 0.15, "test": 0.15}
+MIN_CLIPS = {"train": 6, "validation": 1, "test": 1}
+UNKNOWN_PER_KEYWORD = {"train": 2, "validation": 1, "test": 1}
+
+
+@dataclass(frozen=True)
+class Split:
+    entries: dict[str, list[Entry]]
+    silences: dict[str, int]  # stretches of background noise to add
+    notes: list[str]
+
+
+def split_catalogue(found: Catalogue) -> Split:
+    parts: dict[str, list[Entry]] = {part: [] for part in PARTS}
+    # The order of the digests is a shuffle that depends on neither file names nor a seed.
+    shuffled = sorted(found.entries, key=lambda entry: (entry.part is None, entry.part or "", entry.digest))
+    unique: dict[bytes, Entry] = {}
+    for entry in shuffled:
+        first = unique.setdefault(entry.digest, entry)
+        if first.label != entry.label:
+            raise InputError(f"{first.path} and {entry.path} are the same recording in two classes")
+        if first is entry and entry.part:
+            parts[entry.part].append(entry)
+    open_parts = [part for part in PARTS if part not in found.given_parts]
+    free = [entry for entry in unique.values() if entry.part is None]
+    _deal(free, parts, open_parts)
+
+    notes = [f"the {' and '.join(sorted(found.given_parts, reverse=True))} split is the folder's own"]
+    notes = notes if found.given_parts else []
+    if len(open_parts) > 1:
+        unit = "speaker" if any(entry.speaker for entry in free) else "recording"
+        notes.append(f"{', '.join(open_parts)} were split by {unit}")
+    if copies := len(shuffled) - len(unique):
+        notes.append(f"{copies} files are copies of others, and count once")
+    keywords = [label for label in found.labels if label not in (UNKNOWN, SILENCE)]
+    silences = {}
+    for part, entries in parts.items():
+        average = round(sum(entry.label in keywords for entry in entries) / max(1, len(keywords)))
+        surplus = set([e for e in entries if e.label == UNKNOWN][average * UNKNOWN_PER_KEYWORD[part] :])
+        parts[part] = [entry for entry in entries if entry not in surplus]
+        silences[part] = average if found.makes_silence else 0
+    return Split(parts, silences, notes)
+
+
+def require_enough_clips(labels: list[str], split: Split) -> None:
+    if len(labels) < 2:
+        raise InputError(f"a search needs at least two classes, but there is only {labels[0]!r}")
+    counts = {
+        part: Counter(e.label for e in split.entries[part]) + Counter({SILENCE: split.silences[part]}) for part in PARTS
+    }
+    short = [label for label in labels if any(counts[part][label] < MIN_CLIPS[part] for part in PARTS)]
+    if short:
+        found = "; ".join(f"{label!r} has {' + '.join(str(counts[p][label]) for p in PARTS)}" for label in short)
+        raise InputError(
+            f"too few clips for training + validation + test: {found}. Each class needs at least "
+            f"{' + '.join(map(str, MIN_CLIPS.values()))}, and one speaker's clips stay in one part. "
+            "Add recordings, or choose other classes with --classes"
+        )
+
+
+def _deal(entries: list[Entry], parts: dict[str, list[Entry]], open_parts: list[str]) -> None:
+    """Gives each speaker to the part that is furthest below its share of that speaker's classes."""
+    groups: dict[str | bytes, list[Entry]] = defaultdict(list)
+    for entry in entries:
+        groups[entry.speaker or entry.digest].append(entry)
+    counts: dict[str, Counter[str]] = {part: Counter() for part in open_parts}
+    for group in groups.values():
+        labels = [entry.label for entry in group]
+        part = min(open_parts, key=lambda p: sum(counts[p][label] for label in labels) / SHARES[p])
+        counts[part].update(labels)
+        parts[part] += group

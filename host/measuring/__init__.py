@@ -1,0 +1,1 @@
+"""Runs a model on a board, and says what it costs and whether its outputs are right."""

@@ -1,0 +1,124 @@
+"""One model's turn on a board."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import numpy as np
+
+from codegen.graph import Tensor
+from codegen.tflite_writer import serialise_graph
+from host.board.client import ModelLostError
+from host.board.connection import Board
+from host.measuring.deployment import Deployment
+from host.measuring.reference import agree, random_inputs, reference_outputs
+from host.measuring.result import LayerCost, Measurement
+from host.power.energy import measure_energy
+from host.power.kit import Capture
+
+UPLOAD_ATTEMPTS = 3
+SCREENING_WINDOWS, REPORTED_WINDOWS = 2, 5
+
+
+def measure(
+    board: Board,
+    model: Deployment,
+    *,
+    thorough: bool = True,
+    inputs: Sequence[np.ndarray] | None = None,
+    on_capture: Callable[[Capture], object] = id,
+) -> Measurement:
+    """Without `thorough`, there is no check of the outputs and no table of layers."""
+    session = _Session(board, model, inputs or random_inputs(model.graph))
+    for _ in range(UPLOAD_ATTEMPTS - 1):
+        try:
+            return session.measure(thorough, on_capture)
+        except ModelLostError:
+            continue
+    return session.measure(thorough, on_capture)
+
+
+class _Session:
+    def __init__(self, board: Board, model: Deployment, inputs: Sequence[np.ndarray]) -> None:
+        self.board, self.runner, self.model, self.inputs = board, board.runner, model, inputs
+
+    def measure(self, thorough: bool, on_capture: Callable[[Capture], object]) -> Measurement:
+        model = self.model
+        with ThreadPoolExecutor(1) as pool:
+            reference = pool.submit(reference_outputs, model.content, model.graph, self.inputs) if thorough else None
+            self.runner.upload(model.image, in_ram=model.in_ram)
+            loaded = self.runner.load(model.engine)
+            self._write_inputs()
+            run = self.runner.run()
+            outputs = [self.runner.read_output(i, tensor.size_bytes) for i, tensor in enumerate(model.graph.outputs)]
+            result = Measurement(
+                board=self.board.spec.name,
+                engine=model.engine,
+                simulated=self.board.simulated,
+                cycles=run.window_cycles[0],
+                latency_ms=1000 * run.window_cycles[0] / self.runner.identity.clock_hz,
+                flash_bytes=len(model.image),
+                ram_bytes=loaded.arena_bytes + run.stack_bytes,
+            )
+            if self.board.kit:
+                windows = REPORTED_WINDOWS if thorough and result.latency_ms < 1000 else SCREENING_WINDOWS
+                energy = measure_energy(
+                    self.runner, self.board.kit, result.latency_ms, windows, self.board.spec.marker_pin
+                )
+                on_capture(energy.capture)
+                result = replace(
+                    result,
+                    energy_mj=energy.energy_mj,
+                    energy_spread_mj=energy.spread_mj,
+                    idle_current_ma=energy.idle_current_ma,
+                )
+            if reference is None:
+                return result
+            self._write_inputs()
+            result = replace(result, layers=self._layer_costs(self.runner.profile(range(loaded.layers))))
+            if expected := reference.result():
+                matches = all(map(agree, outputs, expected[1]))
+                culprit = None if matches else self._first_differing_layer()
+                result = replace(
+                    result, matches_reference=matches, reference=expected[0], first_differing_layer=culprit
+                )
+            return result
+
+    def _write_inputs(self) -> None:
+        for index, values in enumerate(self.inputs):
+            self.runner.write_input(index, values.tobytes())
+
+    def _layer_costs(self, cycles: list[int]) -> list[LayerCost]:
+        operators = self.model.graph.operators
+        if self.model.program:
+            sizes = [
+                (layer.operator_index, layer.constant_bytes, layer.ram_bytes) for layer in self.model.program.layers
+            ]
+        else:
+            sizes = [(i, *_file_sizes([*filter(None, op.inputs), *op.outputs])) for i, op in enumerate(operators)]
+        return [
+            LayerCost(
+                i, operators[i].kind, list(operators[i].outputs[0].shape), count, operators[i].multiply_adds, flash, ram
+            )
+            for (i, flash, ram), count in zip(sizes, cycles, strict=True)
+        ]
+
+    def _first_differing_layer(self) -> int | None:
+        """Only the compiled engine can stop after a layer."""
+        graph = self.model.graph
+        for position, layer in enumerate(self.model.program.layers if self.model.program else []):
+            self.runner.load(self.model.engine)
+            self._write_inputs()
+            self.runner.profile(range(position, position + 1))
+            actual = self.runner.read_arena(layer.output.offset, layer.output.size_bytes)
+            operators = graph.operators[: layer.operator_index + 1]
+            shortened = replace(graph, operators=operators, outputs=operators[-1].outputs[:1])
+            expected = reference_outputs(serialise_graph(shortened), shortened, self.inputs)
+            if expected and not agree(actual, expected[1][0]):
+                return layer.operator_index
+        return None
+
+
+def _file_sizes(tensors: list[Tensor]) -> tuple[int, int]:
+    constant_bytes = sum(tensor.size_bytes for tensor in tensors if tensor.data is not None)
+    return constant_bytes, sum(tensor.size_bytes for tensor in tensors) - constant_bytes

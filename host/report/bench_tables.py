@@ -1,0 +1,48 @@
+"""What `bench` shows."""
+
+from pathlib import Path
+
+from rich.table import Table
+
+from host.measuring.result import Measurement
+from host.report.terminal import table
+
+
+def bench_tables(results: list[tuple[Path, Measurement]]) -> list[Table | str]:
+    layers = [_layer_table(path, result) for path, result in results]
+    rows = (
+        (path.name, r.engine, r.cycles, r.latency_ms, r.energy_mj, r.flash_bytes, r.ram_bytes) for path, r in results
+    )
+    headings = ("Model", "Engine", "Cycles", "ms", "mJ", "Flash", "RAM")
+    totals = table(f"One inference ({results[0][1].origin})", headings, rows)
+    return [*layers, totals, *(f"{path.name} ({result.engine}): {_verdict(result)}" for path, result in results)]
+
+
+def _layer_table(path: Path, result: Measurement) -> Table:
+    total = max(1, sum(layer.cycles for layer in result.layers))
+    rows = (
+        (
+            f"{c.index} {c.operator}",
+            "x".join(map(str, c.output_shape)),
+            c.cycles,
+            f"{c.cycles / total:.1%}",
+            c.multiply_adds,
+            c.flash_bytes,
+            c.ram_bytes,
+        )
+        for c in result.layers
+    )
+    headings = ("Layer", "Output", "Cycles", "Share", "Mult-adds", "Flash", "RAM")
+    return table(f"{path.name} on {result.engine} ({result.origin})", headings, rows)
+
+
+def _verdict(result: Measurement) -> str:
+    if result.matches_reference is None:
+        verdict = "outputs not checked, because no reference runs here"
+    else:
+        verdict = f"outputs {'match' if result.matches_reference else 'DIFFER from'} {result.reference}"
+    if result.first_differing_layer is not None:
+        verdict += f", first at layer {result.first_differing_layer}"
+    if result.energy_mj is None:
+        return f"{verdict}; no PPK2, so no energy"
+    return f"{verdict}; energy spread {result.energy_spread_mj:.2g} mJ, idle current {result.idle_current_ma:.2g} mA"

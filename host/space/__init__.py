@@ -1,0 +1,1 @@
+"""What can be evolved: genes, the rules that chain them, and the networks they stand for."""

@@ -1,0 +1,108 @@
+"""A run's SQLite file. Every result is committed as it arrives."""
+
+import json
+import sqlite3
+import time
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from host.errors import InputError
+from host.evolution.candidate import Candidate, State
+from host.measuring.result import Measurement
+from host.space.genome import genome_from_json, genome_to_json
+from host.training.job import Trained
+
+STORE_NAME = "run.sqlite"
+FORMAT_VERSION = 1
+SCHEMA = f"""
+BEGIN;
+CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+CREATE TABLE candidates (
+    id INTEGER PRIMARY KEY, genome TEXT NOT NULL, parents TEXT NOT NULL, generation INTEGER NOT NULL,
+    is_finalist INTEGER NOT NULL, state TEXT NOT NULL, reason TEXT, cost TEXT,
+    validation_accuracy REAL, fitness REAL, decided_at_s REAL
+);
+CREATE TABLE models (id INTEGER PRIMARY KEY REFERENCES candidates, tflite BLOB NOT NULL, weights BLOB NOT NULL);
+PRAGMA user_version = {FORMAT_VERSION};
+COMMIT;
+"""
+
+
+class RunStore:
+    def __init__(self, run_folder: Path, *, create: bool = False, started_s: float | None = None) -> None:
+        """`started_s`, by time.monotonic(), is when this sitting began to count against the run's time."""
+        self.folder, path = run_folder, run_folder / STORE_NAME
+        if not create and not path.exists():
+            raise InputError(f"{run_folder} is not a run: it has no {STORE_NAME}")
+        try:
+            self._database = sqlite3.connect(path, timeout=30)
+            (version,) = self._database.execute("PRAGMA user_version").fetchone()
+            if version == 0 and create:
+                self._database.executescript(SCHEMA)
+            elif version != FORMAT_VERSION:
+                raise InputError(f"{path} has format {version}, and this evoboard reads {FORMAT_VERSION}")
+            self._origin_s = (started_s or time.monotonic()) - (self.fact("elapsed_s") or 0.0)
+        except sqlite3.DatabaseError as error:
+            raise InputError(f"{path} cannot be read: {error}") from error
+
+    def close(self) -> None:
+        self._database.close()
+
+    @property
+    def elapsed_s(self) -> float:
+        return time.monotonic() - self._origin_s
+
+    def fact(self, name: str) -> Any:
+        row = self._database.execute("SELECT value FROM facts WHERE name = ?", (name,)).fetchone()
+        return json.loads(row[0]) if row else None
+
+    def set_fact(self, name: str, value: Any) -> None:
+        """Also commits what `save` has begun."""
+        with self._database:
+            self._database.execute("REPLACE INTO facts VALUES (?, ?)", (name, json.dumps(value)))
+
+    def save(self, candidate: Candidate, result: Trained | None = None) -> None:
+        row = vars(candidate) | {
+            "genome": genome_to_json(candidate.genome),
+            "parents": json.dumps(candidate.parents),
+            "cost": candidate.cost and json.dumps(asdict(candidate.cost)),
+        }
+        with self._database:
+            self._database.execute(f"REPLACE INTO candidates VALUES (:{', :'.join(row)})", row)
+            if result:
+                self._database.execute(
+                    "REPLACE INTO models VALUES (?, ?, ?)", (candidate.id, result.model, result.weights)
+                )
+            self.set_fact("elapsed_s", self.elapsed_s)
+
+    def candidates(self) -> list[Candidate]:
+        return [_candidate(*row) for row in self._database.execute("SELECT * FROM candidates ORDER BY id")]
+
+    def candidate(self, candidate_id: int) -> Candidate:
+        return _candidate(*self._database.execute("SELECT * FROM candidates WHERE id = ?", (candidate_id,)).fetchone())
+
+    def model(self, candidate_id: int) -> bytes:
+        """Empty for a candidate that was never trained."""
+        row = self._database.execute("SELECT tflite FROM models WHERE id = ?", (candidate_id,)).fetchone()
+        return row[0] if row else b""
+
+    def weights(self, candidate_id: int) -> bytes | None:
+        row = self._database.execute("SELECT weights FROM models WHERE id = ?", (candidate_id,)).fetchone()
+        return row and row[0]
+
+
+def _candidate(
+    candidate_id: int,
+    genome: str,
+    parents: str,
+    generation: int,
+    is_finalist: int,
+    state: str,
+    reason: str | None,
+    cost: str | None,
+    *figures: float | None,
+) -> Candidate:
+    measurement = Measurement.from_dict(json.loads(cost)) if cost else None
+    lineage = tuple(json.loads(parents)), generation, bool(is_finalist)
+    return Candidate(int(candidate_id), genome_from_json(genome), *lineage, State(state), reason, measurement, *figures)

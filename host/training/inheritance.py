@@ -1,0 +1,62 @@
+"""Passes trained weights from a parent to the layers of a child that correspond to them."""
+
+import difflib
+import io
+from collections.abc import Iterator
+
+import numpy as np
+
+from host.space.genome import Genome
+from host.space.network import Network
+from host.training.job import Inheritance
+
+Weights = dict[int, list[np.ndarray]]
+NEW_INPUT_GAIN = 0.2  # weights from channels that the parent lacked start small
+
+
+def pack_weights(network: Network, weights: Weights) -> bytes:
+    arrays = {
+        f"{name}.{i}": array
+        for index, name in _layer_names(network).items()
+        for i, array in enumerate(weights.get(index, ()))
+    }
+    packed = io.BytesIO()
+    np.savez(packed, allow_pickle=False, **arrays)
+    return packed.getvalue()
+
+
+def inherit(network: Network, genome: Genome, fresh: Weights, parent: Inheritance) -> Weights:
+    donor_of = dict(_matching_genes(genome, parent.genome)) | {len(genome): len(parent.genome)}
+    with np.load(io.BytesIO(parent.weights)) as stored:
+        for index, name in _layer_names(network).items():
+            gene, _, role = name.partition(".")
+            for i, array in enumerate(fresh.get(index, ())):
+                if (key := f"{donor_of.get(int(gene))}.{role}.{i}") in stored:
+                    _copy_common_part(stored[key], array)
+    return fresh
+
+
+def _layer_names(network: Network) -> dict[int, str]:
+    """The gene's position, the layer's kind, and which of that kind it is within the gene."""
+    stems = [f"{layer.gene}.{layer.kind}" for layer in network.layers]
+    return {index: f"{stem}{stems[:index].count(stem)}" for index, stem in enumerate(stems)}
+
+
+def _matching_genes(child: Genome, parent: Genome) -> Iterator[tuple[int, int]]:
+    for _, start, end, donor_start, donor_end in difflib.SequenceMatcher(None, child, parent).get_opcodes():
+        for position, donor in zip(range(start, end), range(donor_start, donor_end), strict=False):
+            if child[position].name == parent[donor].name:
+                yield position, donor
+
+
+def _copy_common_part(source: np.ndarray, target: np.ndarray) -> None:
+    """Kernels are aligned at their centres, channels at their first."""
+    if target.ndim > 1:
+        target *= NEW_INPUT_GAIN * source.std() / max(target.std(), 1e-9)
+    common = np.minimum(source.shape, target.shape)
+
+    def part(array: np.ndarray) -> tuple[slice, ...]:
+        starts = (np.array(array.shape) - common) // 2 * (np.arange(array.ndim) < array.ndim - 2)
+        return tuple(map(slice, starts, starts + common))
+
+    target[part(target)] = source[part(source)]

@@ -17,8 +17,8 @@ def matrix_step(layer: Filter) -> Step:
     rows_are_runs = layer.groups == 1 and window.columns.dilation == 1
     runs = window.rows.kernel if rows_are_runs else 1
     run_bytes = layer.kernel[0].size // runs
-    weights = layer.kernel.reshape(layer.channels, runs, run_bytes)
-    weights = np.pad(weights, ((0, 0), (0, 0), (0, -run_bytes % QUAD))).reshape(layer.channels, -1)
+    by_run = layer.kernel.reshape(layer.channels, runs, run_bytes)
+    weights = np.pad(by_run, ((0, 0), (0, 0), (0, -run_bytes % QUAD))).reshape(layer.channels, -1)
     group_channels = layer.channels // layer.groups
     product = MatrixProduct(weights, layer.bias_for_raw_inputs, layer.scaling, window.output_pixels, group_channels)
 

@@ -48,9 +48,13 @@ def add(operator: Operator, target: Target) -> Lowered:
     if kind == "float32":
         return elementwise_step([a, b], output, activated(f"a {sign} b", operator))
     headroom, common_scale = 1 << ADD_HEADROOM_BITS[kind], 2 * max(a.scale, b.scale)
-    left = rescaled(f"(a - {a.zero_point}) * {headroom}", a.scale / common_scale)
-    right = rescaled(f"(b - {b.zero_point}) * {headroom}", b.scale / common_scale)
-    total = rescaled(f"{left} {sign} {right}", common_scale / (headroom * output.scale))
+    precision = np.float64 if operator.kind == "ADD" else np.float32  # as in the reference
+    factors = np.array(
+        [a.scale / common_scale, b.scale / common_scale, common_scale / (headroom * output.scale)], precision
+    )
+    left = rescaled(f"(a - {a.zero_point}) * {headroom}", float(factors[0]))
+    right = rescaled(f"(b - {b.zero_point}) * {headroom}", float(factors[1]))
+    total = rescaled(f"{left} {sign} {right}", float(factors[2]))
     return elementwise_step([a, b], output, activated(total, operator))
 
 

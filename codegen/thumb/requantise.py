@@ -19,7 +19,7 @@ PARAMETER_WORDS = 4  # doubled bias, multiplier, addend, shift
 
 def channel_parameters(scaling: OutputScaling, bias: np.ndarray, least: np.ndarray, most: np.ndarray) -> np.ndarray:
     """A row for each channel, whose sum of products lies between `least` and `most`."""
-    rows = []
+    rows: list[tuple[int, ...]] = []
     for channel, (offset, low, high) in enumerate(zip(bias.tolist(), least.tolist(), most.tolist(), strict=True)):
         multiplier, shift = int(scaling.multipliers[channel]), -int(scaling.shifts[channel])
         extreme = max(abs(offset + low), abs(offset + high))

@@ -69,9 +69,9 @@ class Search:
 
     def run(self) -> None:
         stored = self._store.candidates()
-        for candidate in stored:
+        for earlier in stored:
             self._make_room()
-            self._enter(candidate)
+            self._enter(earlier)
         while self._may_propose():
             self._make_room()
             candidate = propose(self.proposed, self.population, self._tried, self._plan.pool, self._plan.seed)

@@ -1,6 +1,6 @@
 """What a model costs."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 
@@ -34,7 +34,7 @@ class Measurement:
 
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> "Measurement":
-        return cls(**values | {"layers": [LayerCost(**layer) for layer in values["layers"]]})
+        return replace(cls(**values), layers=[LayerCost(**layer) for layer in values["layers"]])
 
     @property
     def origin(self) -> str:

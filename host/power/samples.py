@@ -57,7 +57,8 @@ class SampleFinder:
         shifted = [continues[i * WORD_BYTES :][:horizon] for i in range(TRUSTED_RUN)]
         starts = np.flatnonzero(np.logical_and.reduce(shifted))
         breaks = [np.flatnonzero(~np.append(continues[phase::WORD_BYTES], False)) for phase in range(WORD_BYTES)]
-        runs, position = [], 0
+        runs: list[slice] = []
+        position = 0
         while True:
             if not self._in_step:
                 found = np.searchsorted(starts, position)

@@ -56,9 +56,12 @@ class KerasNetwork:
             folded[index] = kernel, bias
         return folded
 
+    def activations(self, codes: np.ndarray) -> list[np.ndarray]:
+        """Of every layer after the input."""
+        return [np.asarray(values) for values in keras.tree.flatten(self._model(self._real(codes), training=False))]
+
     def activation_ranges(self, codes: np.ndarray) -> dict[int, tuple[float, float]]:
-        outputs = keras.tree.flatten(self._model(self._real(codes), training=False))
-        return {i: (float(np.min(values)), float(np.max(values))) for i, values in enumerate(outputs, start=1)}
+        return {i: (float(values.min()), float(values.max())) for i, values in enumerate(self.activations(codes), 1)}
 
     def training_step(self) -> Callable[[np.ndarray, np.ndarray, float], float]:
         """One traced function in place of `fit`, whose set-up outlasts a small network's whole training."""

@@ -86,7 +86,7 @@ def _operator(layer: Layer, sources: list[Tensor], output: Tensor, weights: Any)
         inputs: list[Tensor | None] = [sources[0], Tensor.constant(np.array([1, 2], np.int32))]
         kind = "MEAN" if layer.kind == "mean" else "REDUCE_MAX"
         return Operator(kind, inputs, [output], {"KeepDims": False}, "ReducerOptions")
-    inputs = [sources[0], *_weight_tensors(layer, *weights, sources[0].scale, output.scale)]
+    inputs = [sources[0], *_weight_tensors(layer, weights[0], weights[1], sources[0].scale, output.scale)]
     if layer.kind == "dense":
         return Operator("FULLY_CONNECTED", inputs, [output], options, "FullyConnectedOptions")
     options["Padding"] = Padding.SAME

@@ -50,7 +50,7 @@ class VirtualMachine:
         self._to_chip.clear()
         cpu = self._cpu = unicorn.Uc(unicorn.UC_ARCH_ARM, unicorn.UC_MODE_THUMB | unicorn.UC_MODE_MCLASS)
         cpu.ctl_set_cpu_model(arm_const.UC_CPU_ARM_CORTEX_M4)
-        cpu.ctl_set_tcg_buffer_size(32 << 20)
+        cpu.ctl_set_tcg_buffer_size(32 << 20)  # type: ignore[attr-defined]
         cpu.mem_map_ptr(0, self.board.flash_bytes, unicorn.UC_PROT_READ | unicorn.UC_PROT_EXEC, self._flash.ctypes.data)
         cpu.mem_map(RAM_ADDRESS, self.chip.ram_bytes, READ_WRITE)
         cpu.hook_add(unicorn.UC_HOOK_INTR, self._on_exception)

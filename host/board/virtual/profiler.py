@@ -12,7 +12,10 @@ from host.power.samples import SAMPLE_RATE_HZ, encode_samples
 
 RANGE_LIMITS_A = (50e-6, 500e-6, 5e-3, 50e-3)
 LEAD_IN_S = 0.01
-METADATA = "".join(f"R{index}: {ohms}\n" for index, ohms in enumerate(NOMINAL_OHMS)) + "Calibrated: 0\nEND\n"
+# A linear kit. Its quadratic terms are tiny, because zero would stand for the default.
+METADATA = (
+    "".join(f"R{index}: {ohms}\nGS{index}: 1e-19\n" for index, ohms in enumerate(NOMINAL_OHMS)) + "Calibrated: 0\nEND\n"
+)
 
 
 class VirtualProfilerPort:

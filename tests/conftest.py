@@ -1,0 +1,48 @@
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+from hypothesis import HealthCheck, settings
+
+os.environ["EVOBOARD_CFLAGS"] = "-Werror"
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+    max_examples=int(os.environ.get("EVOBOARD_TEST_EXAMPLES", 20)),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def virtual_board():
+    from host.board.connection import BoardChoice, open_board
+
+    with open_board(BoardChoice("virtual")) as board:
+        yield board
+
+
+@pytest.fixture(scope="session")
+def reference_folder():
+    """Real models, recordings and PPK2 data, which are not part of the project."""
+    if not os.environ.get("EVOBOARD_REFERENCE"):
+        pytest.skip("EVOBOARD_REFERENCE does not name a folder of reference material")
+    return Path(os.environ["EVOBOARD_REFERENCE"])
+
+
+@pytest.fixture
+def tones(tmp_path):
+    """A folder with two classes of twenty short, noisy tones from ten speakers."""
+    random = np.random.default_rng(0)
+    for label, pitch_hz in (("high", 1800), ("low", 400)):
+        (tmp_path / "tones" / label).mkdir(parents=True)
+        for index in range(20):
+            phase = 2 * np.pi * pitch_hz * random.uniform(0.9, 1.1) * np.arange(4800) / 16000
+            sound = 0.3 * np.sin(phase) + random.normal(0, 0.02, 4800)
+            soundfile.write(tmp_path / "tones" / label / f"s{index // 2}_nohash_{index % 2}.wav", sound, 16000)
+    return tmp_path / "tones"

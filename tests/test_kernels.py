@@ -1,0 +1,165 @@
+import numpy as np
+import pytest
+from hypothesis import assume, given
+from hypothesis import strategies as st
+from tflite import ActivationFunctionType as Activation
+from tflite import Padding
+
+from benchmarks.model_builder import ModelBuilder
+from codegen.program import compile_graph
+from codegen.step import Target
+from tests.support import assert_equals_tflm
+
+seeds = st.integers(0, 2**16)
+dtypes = st.just("int8")
+activations = st.sampled_from([Activation.NONE, Activation.RELU, Activation.RELU6, Activation.RELU_N1_TO_1])
+
+
+def pairs(low, high):
+    return st.tuples(st.integers(low, high), st.integers(low, high))
+
+
+@st.composite
+def windows(draw, max_dilation=3):
+    kernel, stride, dilation = draw(pairs(1, 5)), draw(pairs(1, 3)), draw(st.just((1, 1)) | pairs(1, max_dilation))
+    size, padding = draw(pairs(1, 19)), draw(st.sampled_from([Padding.SAME, Padding.VALID]))
+    if padding == Padding.VALID:
+        size = tuple(n + (k - 1) * d for n, k, d in zip(size, kernel, dilation, strict=True))
+    return (draw(st.integers(1, 2)), *size), kernel, stride, dilation, padding
+
+
+@given(seeds, dtypes, windows(), pairs(1, 9), st.sampled_from([1, 1, 2, 3]), activations)
+def test_convolution(virtual_board, seed, dtype, window, channels, groups, activation):
+    builder = ModelBuilder(seed, dtype)
+    source = builder.input(*window[0], channels[0] * groups)
+    builder.convolution(source, channels[1] * groups, *window[1:], activation, groups)
+    assert_equals_tflm(builder.graph(), virtual_board)
+
+
+@given(seeds, dtypes, windows(), st.integers(1, 12), st.sampled_from([1, 1, 2, 3]), activations)
+def test_depthwise_convolution(virtual_board, seed, dtype, window, channels, multiplier, activation):
+    builder = ModelBuilder(seed, dtype)
+    source = builder.input(*window[0], channels)
+    builder.convolution(source, channels * multiplier, *window[1:], activation, depthwise=True)
+    assert_equals_tflm(builder.graph(), virtual_board)
+
+
+@given(seeds, dtypes, st.integers(1, 9), st.integers(1, 700), st.integers(1, 23), activations, st.booleans())
+def test_dense(virtual_board, seed, dtype, rows, depth, units, activation, per_channel):
+    builder = ModelBuilder(seed, dtype)
+    builder.dense(builder.input(rows, depth), units, activation, per_channel)
+    assert_equals_tflm(builder.graph(), virtual_board)
+
+
+@pytest.mark.parametrize(
+    ("shape", "channels", "kernel", "depthwise"),
+    [
+        ((1, 1, 6, 4), 1500, (1, 1), False),  # outputs further apart than a store can reach
+        ((1, 5, 5, 300), 5, (3, 3), False),  # too deep for the folded form
+        ((1, 300, 1, 40), 40, (9, 1), True),
+        ((1, 3, 9, 1100), 1100, (3, 3), True),
+        ((1, 40, 101, 2), 2, (3, 3), True),
+        ((1, 14, 14, 2), 2, (13, 13), True),
+    ],
+)
+def test_shapes_beyond_the_reach_of_single_instructions(virtual_board, shape, channels, kernel, depthwise):
+    builder = ModelBuilder(0)
+    builder.convolution(builder.input(*shape), channels, kernel, depthwise=depthwise)
+    assert_equals_tflm(builder.graph(), virtual_board)
+
+
+@pytest.mark.parametrize("weight", [-128, -127, 127])
+@pytest.mark.parametrize("depth", [8, 340, 344, 3000])
+def test_extreme_weights(virtual_board, weight, depth):
+    builder = ModelBuilder(0)
+    builder.dense(builder.input(5, depth), 3)
+    kernel, bias = builder.operators[0].inputs[1:]
+    kernel.data[:] = weight
+    for tensor in (kernel, bias):
+        tensor.scales = tensor.scales / np.float32(4 * np.sqrt(depth))
+    assert_equals_tflm(builder.graph(), virtual_board)
+
+
+@pytest.mark.parametrize("activation", [Activation.NONE, Activation.RELU])
+def test_dead_channels_stay_exact_and_on_the_fast_path(virtual_board, activation):
+    builder = ModelBuilder(0)
+    source = builder.input(1, 8, 8, 8)
+    output = builder.convolution(source, 6, (1, 1), activation=activation)
+    kernel, bias = builder.operators[0].inputs[1:]
+    kernel.scales[:4] = np.array([2.0**-28, 2.0**-28, 2.0**-30, 0]) * output.scale / source.scale
+    bias.data[:4] = [5 * 2**27, -(2**27), 2**30, 7]  # the first two sit on a rounding boundary
+    assert "smlad" in compile_graph(builder.graph(), Target.DSP).source
+    assert_equals_tflm(builder.graph(), virtual_board)
+
+
+def test_multipliers_above_one(virtual_board):
+    builder = ModelBuilder(0)
+    builder.convolution(builder.input(1, 4, 4, 2), 3, (1, 1))
+    builder.operators[0].inputs[1].scales[:] = [0.7, 1.9, 0.01]
+    builder.operators[0].inputs[1].data //= 50
+    assert_equals_tflm(builder.graph(), virtual_board)
+
+
+@given(seeds, dtypes, windows(1), st.integers(1, 13), st.sampled_from(["AVERAGE_POOL_2D", "MAX_POOL_2D"]))
+def test_pooling(virtual_board, seed, dtype, window, channels, kind):
+    size, kernel, stride, _, padding = window
+    builder = ModelBuilder(seed, dtype)
+    builder.pool(builder.input(*size, channels), kind, kernel, stride, padding)
+    assert_equals_tflm(builder.graph(), virtual_board)
+
+
+shapes = st.lists(st.integers(1, 7), min_size=1, max_size=4)
+
+
+@given(
+    seeds,
+    dtypes,
+    shapes,
+    st.sets(st.integers(0, 3), min_size=1),
+    st.sampled_from(["MEAN", "SUM", "REDUCE_MAX", "REDUCE_MIN"]),
+)
+def test_reductions(virtual_board, seed, dtype, shape, axes, kind):
+    assume(dtype != "int16" or not kind.startswith("REDUCE"))  # the reference has none
+    builder = ModelBuilder(seed, dtype)
+    builder.reduce(kind, builder.input(*shape), sorted({axis % len(shape) - len(shape) for axis in axes}), keep=True)
+    assert_equals_tflm(builder.graph(), virtual_board)
+
+
+@given(seeds, dtypes, shapes, st.sampled_from(["ADD", "SUB"]), activations, st.booleans(), st.booleans())
+def test_arithmetic(virtual_board, seed, dtype, shape, kind, activation, broadcasts, is_constant):
+    builder = ModelBuilder(seed, dtype)
+    other = [n if not broadcasts or builder.random.random() < 0.5 else 1 for n in shape][
+        broadcasts and len(shape) > 1 :
+    ]
+    operands = [builder.input(*shape), (builder.constant if is_constant else builder.input)(*other)]
+    builder.binary(kind, *operands[:: 1 if seed % 2 else -1], activation)
+    assert_equals_tflm(builder.graph(), virtual_board)
+
+
+@given(seeds, dtypes, pairs(1, 40), st.sampled_from([0.1, 1.0, 7.0, 50.0]))
+def test_softmax(virtual_board, seed, dtype, shape, beta):
+    builder = ModelBuilder(seed, dtype)
+    builder.softmax(builder.input(*shape), beta)
+    assert_equals_tflm(builder.graph(), virtual_board)
+
+
+@given(seeds, dtypes, st.lists(st.sampled_from("cdpar"), min_size=3, max_size=9))
+def test_networks_whose_buffers_overlap(virtual_board, seed, dtype, kinds):
+    builder = ModelBuilder(seed, dtype)
+    tensors = [builder.input(1, 12, 10, 4)]
+    for kind in kinds:
+        x, stride = tensors[-1], (1 + (builder.random.random() < 0.2),) * 2
+        if kind == "c":
+            x = builder.convolution(
+                x, int(builder.random.choice([4, 4, 9])), (int(builder.random.choice([1, 3])),) * 2, stride
+            )
+        elif kind == "d":
+            x = builder.convolution(x, x.shape[3], (3, 3), stride, depthwise=True)
+        elif kind == "p":
+            x = builder.pool(x, "MAX_POOL_2D", (3, 3), stride)
+        elif kind == "a":
+            x = builder.binary("ADD", x, next(t for t in tensors if t.shape == x.shape))
+        else:
+            x = builder.reshape(x, 1, x.shape[2], x.shape[1], x.shape[3])
+        tensors.append(x)
+    assert_equals_tflm(builder.graph(tensors[-1], tensors[2]), virtual_board)

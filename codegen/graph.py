@@ -10,7 +10,11 @@ Shape = tuple[int, ...]
 
 
 class ModelError(Exception):
-    """A model that is damaged, too large, or needs something the compiler lacks."""
+    """A model that is damaged, too large, or cannot run."""
+
+
+class UnsupportedError(ModelError):
+    """The file is sound, but the compiler has no kernel for something in it."""
 
 
 def require(condition: object, problem: str) -> None:

@@ -4,13 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from codegen.graph import Graph, ModelError, Operator, Tensor, require
+from codegen.graph import Graph, ModelError, Operator, Tensor, UnsupportedError, require
 from codegen.kernels import KERNELS
 from codegen.step import Alias, Folded, Lowered, Step, Target
-
-
-class UnsupportedOperatorsError(ModelError):
-    """The file is sound, but the compiler has no kernel for some of its operators."""
 
 
 @dataclass
@@ -21,8 +17,9 @@ class LoweredGraph:
 
 def lower_graph(graph: Graph, target: Target) -> LoweredGraph:
     if missing := sorted({operator.kind for operator in graph.operators} - KERNELS.keys()):
-        raise UnsupportedOperatorsError(f"unsupported operators: {', '.join(missing)}")
+        raise UnsupportedError(f"unsupported operators: {', '.join(missing)}")
     require(all(t.data is None for t in graph.inputs), "the file is damaged: an input is empty or constant")
+    require_not_hybrid(graph)
     lowered = LoweredGraph({}, {tensor: tensor for tensor in graph.inputs})
     for index, operator in enumerate(graph.operators):
         try:
@@ -39,6 +36,18 @@ def lower_graph(graph: Graph, target: Target) -> LoweredGraph:
             operator.output.data = result.values
     require(all(t in lowered.storage for t in graph.outputs), "an output does not depend on any input")
     return lowered
+
+
+def require_not_hybrid(graph: Graph) -> None:
+    for index, operator in enumerate(graph.operators):
+        kinds = {tensor.dtype.kind for tensor in filter(None, operator.inputs) if tensor.data is None}
+        if "f" in kinds and any(
+            t and t.data is not None and t.dtype.itemsize == 1 and len(t.scales) for t in operator.inputs
+        ):
+            raise ModelError(
+                f"it is a hybrid model: operator {index} ({operator.kind}) mixes int8 weights with float32 "
+                "activations. Convert it fully to int8, with a representative dataset, or not at all"
+            )
 
 
 def _check_data_flow(operator: Operator, storage: dict[Tensor, Tensor]) -> None:

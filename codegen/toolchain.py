@@ -16,7 +16,6 @@ from codegen.rendering import C_SOURCES
 
 ZIG_FOLDER = Path(ziglang.__file__).parent
 FREESTANDING = C_SOURCES / "freestanding"
-C_FLAGS = ("-std=gnu11", "-O2", "-Wall", "-Wextra", "-ffp-contract=off", *os.environ.get("EVOBOARD_CFLAGS", "").split())
 # Armv7E-M code also runs on the Cortex-M7 and M33.
 CORTEX_M4 = (
     *("-target", "thumbv7em-none-eabihf", "-mcpu=cortex-m4", "-mfpu=fpv4-sp-d16", "-ffreestanding"),
@@ -30,6 +29,17 @@ class ToolchainError(Exception):
     """The compiler or linker failed."""
 
 
+def c_flags() -> list[str]:
+    return [
+        "-std=gnu11",
+        "-O2",
+        "-Wall",
+        "-Wextra",
+        "-ffp-contract=off",
+        *os.environ.get("EVOBOARD_CFLAGS", "").split(),
+    ]
+
+
 def cache_folder() -> Path:
     folder = Path(os.environ.get("EVOBOARD_CACHE") or platformdirs.user_cache_dir("evoboard"))
     folder.mkdir(parents=True, exist_ok=True)
@@ -38,7 +48,7 @@ def cache_folder() -> Path:
 
 def cached_file(name: str, ingredients: Iterable[str | bytes], make: Callable[[Path], object]) -> Path:
     """The file that `make` writes. It is named after all that goes into it, so it is never stale."""
-    digest = hashlib.sha256(repr((version("ziglang"), C_FLAGS, CORTEX_M4, *ingredients)).encode())
+    digest = hashlib.sha256(repr((version("ziglang"), c_flags(), CORTEX_M4, *ingredients)).encode())
     path = cache_folder() / f"{digest.hexdigest()[:24]}-{name}"
     if not path.exists():
         with tempfile.TemporaryDirectory(dir=path.parent) as folder:
@@ -60,7 +70,7 @@ def build_cortex_m_image(sources: Sequence[Path], linker_script: Path, flags: Se
         objects = []
         for source in (*sources, FREESTANDING / "string.c"):
             objects.append(Path(folder, f"{source.stem}.o"))
-            _zig("clang", *CORTEX_M4, *C_FLAGS, *flags, "-c", source, "-o", objects[-1])
+            _zig("clang", *CORTEX_M4, *c_flags(), *flags, "-c", source, "-o", objects[-1])
         image = Path(folder, "image.bin")
         _zig("ld.lld", "--gc-sections", "--oformat=binary", "-T", linker_script, *objects, "-o", image)
         return image.read_bytes()
@@ -73,7 +83,7 @@ def build_host_library(source: str, library: Path) -> None:
         # Linux needs no C library at link time, which saves the seconds Zig takes to build its stubs.
         runtime = ("-nostdlib", "-ffreestanding", "-isystem", ZIG_FOLDER / "lib" / "include")
         _zig(
-            *("cc", "-shared", "-s", "-mcpu=baseline", "-fno-math-errno", "-fwrapv", *C_FLAGS),
+            *("cc", "-shared", "-s", "-mcpu=baseline", "-fno-math-errno", "-fwrapv", *c_flags()),
             *(runtime if sys.platform == "linux" else ()),
             *(path, "-o", library),
             environment=os.environ | {"ZIG_LOCAL_CACHE_DIR": folder},

@@ -5,28 +5,55 @@ from dataclasses import asdict
 from pathlib import Path
 
 from host import cli
+from host.board.choice import BoardChoice
+from host.errors import InputError
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("models", nargs="+", type=Path, metavar="MODEL.tflite")
+    add = parser.add_argument
+    add("models", nargs="+", type=Path, metavar="MODEL.tflite")
     cli.add_board_arguments(parser)
-    parser.add_argument("--engine", choices=("compiled", "tflm"), default="compiled")
+    add("--engine", choices=("compiled", "tflm", "both"), default="compiled")
+    add("--ram", action="store_true", help="keep the model in RAM, not in flash")
+    add("--input", action="append", type=Path, metavar="FILE.npy", help="one for each input; default: random values")
+    add("--csv", type=Path, metavar="FILE", help="also write the totals and layers to a new file")
+    add("--capture", type=Path, metavar="FILE", help="save the raw PPK2 recording, and FILE.metadata")
 
 
 def run(arguments: Namespace) -> cli.Outcome:
     from codegen.tflite_reader import read_model_file
-    from host.board.connection import BoardChoice, open_board
-    from host.measuring.deployment import deploy
+    from host.board.connection import open_board
+    from host.measuring.deployment import ENGINES, deploy
+    from host.measuring.inputs import read_inputs
     from host.measuring.session import measure
-    from host.report.bench_tables import bench_tables
+    from host.power.kit import Capture
+    from host.report.bench_tables import bench_csv, bench_tables
 
-    results = []
-    with open_board(BoardChoice(arguments.board or "auto")) as board:
+    engines = ENGINES if arguments.engine == "both" else [arguments.engine]
+    metadata = arguments.capture and Path(f"{arguments.capture}.metadata")
+    for path in filter(None, (arguments.csv, arguments.capture, metadata)):
+        if path.exists() or not path.parent.is_dir():
+            raise InputError(f"{path} exists already" if path.exists() else f"there is no folder {path.parent}")
+    captures: list[Capture] = []
+    with open_board(BoardChoice.among(vars(arguments))) as board:
         cli.console(stderr=True).print(f"Board: {board.description}")
-        for path in arguments.models:
+        if arguments.capture and board.kit is None:
+            raise InputError("--capture needs a PPK2")
+        prepared, results = [], []
+        for path in arguments.models:  # all first, so that a bad file costs no measurement
             with cli.about_model(path):
-                model = deploy(read_model_file(path), arguments.engine, board.runner.identity)
-                results.append((path, measure(board, model)))
+                content = read_model_file(path)
+                models = [deploy(content, engine, board.runner.identity, in_ram=arguments.ram) for engine in engines]
+                inputs = arguments.input and read_inputs(arguments.input, models[0].graph)
+            prepared += [(path, model, inputs) for model in models]
+        for path, model, inputs in prepared:
+            with cli.about_model(path):
+                results.append((path, measure(board, model, inputs=inputs, on_capture=captures.append)))
+        if arguments.capture and board.kit:
+            arguments.capture.write_bytes(b"".join(capture.raw for capture in captures))
+            metadata.write_text(board.kit.metadata, encoding="utf-8")
+    if arguments.csv:
+        arguments.csv.write_text(bench_csv(results), encoding="utf-8", newline="")
     data = cli.one_or_many("models", [{"model": str(path), **asdict(result)} for path, result in results])
     all_match = all(result.matches_reference is not False for _, result in results)
     return cli.Outcome(data, bench_tables(results), 0 if all_match else cli.CHECK_FAILED)

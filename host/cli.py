@@ -20,6 +20,9 @@ COMMANDS = {
     "evaluate": "host.evaluate",
     "export": "host.export",
     "report": "host.report.__main__",
+    "power": "host.power.__main__",
+    "supply": "host.supply",
+    "doctor": "host.doctor",
 }
 CHECK_FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 
@@ -45,7 +48,15 @@ def class_list(text: str) -> list[str]:
 
 
 def add_board_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("--board", help="auto (the default) or virtual")
+    parser.add_argument("--board", help="auto (default: an attached board, else virtual), virtual, renode or a port")
+    parser.add_argument("--firmware", type=Path, metavar="ELF", help="for renode (default: what `west build` made)")
+    add_kit_arguments(parser)
+
+
+def add_kit_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--ppk2", metavar="PORT", help="auto (default), none or a port")
+    parser.add_argument("--ppk2-mode", choices=("source", "ampere"), help="default: source, where it powers the chip")
+    parser.add_argument("--millivolts", type=int, help="the chip's supply (default: 3000 for Nordic's kits)")
 
 
 @contextmanager

@@ -12,7 +12,8 @@ from typing import Any
 from rich.console import Console
 
 from codegen.tflite_reader import parse_graph
-from host.board.connection import Board, BoardChoice, open_board
+from host.board.choice import BoardChoice
+from host.board.connection import Board, open_board
 from host.data.catalogue import Catalogue, catalogue
 from host.data.dataset import Dataset, decode_dataset
 from host.data.sources import BUILT_IN, data_folder
@@ -44,7 +45,7 @@ def run_search(source: Path | None, settings: Settings, out: Path | None, consol
         )
         split = split_catalogue(found)
         require_enough_clips(found.labels, split)
-        board = stack.enter_context(open_board(BoardChoice(settings.board)))
+        board = stack.enter_context(open_board(BoardChoice.among(dict(settings))))
         console.print(f"Board: {board.description}")
         require_engine(settings.engine, board.runner.identity)
         if settings.limits.max_mj is not None and board.kit is None:

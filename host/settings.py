@@ -13,7 +13,11 @@ from host.space.pool import DEFAULT_POOL, GenePool
 
 class Settings(Section):
     classes: list[str] | None = None
-    board: str = "auto"
+    board: str | None = None
+    ppk2: str | None = None
+    ppk2_mode: Literal["source", "ampere"] | None = None
+    millivolts: int | None = None
+    firmware: Path | None = None
     engine: Literal["compiled", "tflm"] = "compiled"
     minutes: PositiveFloat | None = None
     candidates: PositiveInt | None = None

@@ -6,6 +6,11 @@ import pytest
 import soundfile
 from hypothesis import HealthCheck, settings
 
+from host.board.choice import BoardChoice
+from host.board.connection import open_board
+from host.board.renode.emulator import find_firmware, find_renode
+from host.errors import InputError
+
 os.environ["EVOBOARD_CFLAGS"] = "-Werror"
 
 settings.register_profile(
@@ -21,9 +26,37 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session")
 def virtual_board():
-    from host.board.connection import BoardChoice, open_board
-
     with open_board(BoardChoice("virtual")) as board:
+        yield board
+
+
+def pytest_addoption(parser):
+    parser.addoption("--hardware", nargs="?", const="auto", metavar="PORT", help="also test an attached board")
+
+
+@pytest.fixture(scope="session")
+def firmware():
+    """The nRF52840 image, where Renode is there to run it."""
+    try:
+        find_renode()
+        named = os.environ.get("EVOBOARD_FIRMWARE")
+        return find_firmware(Path(named) if named else None).resolve()
+    except InputError as error:
+        pytest.skip(str(error))
+
+
+@pytest.fixture(scope="session")
+def renode_board(firmware):
+    with open_board(BoardChoice("renode", firmware=firmware)) as board:
+        yield board
+
+
+@pytest.fixture(scope="session")
+def silicon_board(request):
+    if not request.config.getoption("--hardware"):
+        pytest.skip("--hardware was not given")
+    with open_board(BoardChoice(request.config.getoption("--hardware"))) as board:
+        assert not board.simulated, "no board is attached"
         yield board
 
 

@@ -9,7 +9,8 @@ from benchmarks.model_builder import ModelBuilder
 from codegen.native import NativeModel
 from codegen.tflite_writer import serialise_graph
 from host.measuring.deployment import deploy
-from host.measuring.reference import agree, random_inputs
+from host.measuring.inputs import random_inputs
+from host.measuring.reference import agree
 
 ROOT = Path(__file__).parents[1]
 

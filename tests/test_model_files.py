@@ -20,7 +20,7 @@ from codegen.step import Target
 from codegen.tflite_reader import parse_graph
 from codegen.tflite_writer import serialise_graph
 from host.measuring.deployment import deploy
-from host.measuring.reference import random_inputs
+from host.measuring.inputs import random_inputs
 from host.measuring.session import measure
 from tests.support import assert_refused, command, small_model
 
@@ -97,7 +97,7 @@ def test_an_export_compiles_without_warnings(tmp_path, compiler, core):
     for name, text in export_files(parse_graph(MODEL)).items():
         (tmp_path / name.replace("/", "_")).write_text(text)
     for level in ("-O0", "-Os"):
-        flags = [f"-mcpu={core}", "-mthumb", "-ffreestanding", *toolchain.C_FLAGS, level, "-c", *tmp_path.glob("*.c")]
+        flags = [f"-mcpu={core}", "-mthumb", "-ffreestanding", *toolchain.c_flags(), level, "-c", *tmp_path.glob("*.c")]
         result = subprocess.run(
             [*(clang if compiler == "clang" else ["arm-none-eabi-gcc"]), *flags],
             cwd=tmp_path,

@@ -1,4 +1,4 @@
-"""The runner's conformance suite."""
+"""The runner's conformance suite, for the virtual board, Renode and silicon."""
 
 import struct
 import zlib
@@ -22,15 +22,15 @@ UNDEFINED_INSTRUCTION, ENDLESS_LOOP = b"\x00\xde", b"\xfe\xe7"
 RETURN_IF_NO_LAYERS = struct.pack("<3H", 0x429A, 0xBF08, 0x4770)  # cmp r2, r3; it eq; bx lr
 
 
-@pytest.fixture
-def board(virtual_board):
-    return virtual_board
+@pytest.fixture(params=["virtual", "renode", "silicon"])
+def board(request):
+    return request.getfixturevalue(f"{request.param}_board")
 
 
 def replies_to(board, raw):
     link, reader, replies = board.runner.link, protocol.FrameReader(), []
     link.write(raw)
-    while received := link.read(0.3 if replies else 3):
+    while received := link.read(0.1 if replies else 3):
         replies += reader.feed(received)
     return replies
 
@@ -60,6 +60,14 @@ def test_a_window_holds_its_repeats(board):
     single, batched = board.runner.run(), board.runner.run(windows=3, repeats=4)
     assert batched.window_cycles == pytest.approx([4 * single.window_cycles[0]] * 3, rel=0.05)
     assert 0 < single.stack_bytes < 1024
+
+
+def test_energy_agrees_between_measurements(board):
+    if board.kit is None:
+        pytest.skip("this board has no PPK2")
+    first, second = (measure(board, deploy(small_model(), "compiled", board.runner.identity)) for _ in range(2))
+    assert first.energy_mj == pytest.approx(second.energy_mj, rel=0.03)
+    assert 1 < 1000 * first.energy_mj / first.latency_ms < 150  # milliwatts
 
 
 def test_bad_frames_get_an_error_reply(board):

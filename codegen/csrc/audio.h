@@ -80,7 +80,7 @@ AUDIO_INLINE int32_t audio_taper(const audio_pair *samples, const audio_pair *ta
 }
 
 /* One radix-4 pass of a Stockham FFT, which needs no reordering. It divides by four. */
-AUDIO_INLINE void audio_pass(const audio_pair *restrict in, audio_pair *restrict out, const audio_pair *twiddles,
+AUDIO_INLINE void audio_pass(const audio_pair *__restrict in, audio_pair *__restrict out, const audio_pair *twiddles,
                              int32_t size, int32_t run)
 {
     const int32_t quarter = size / 4;

@@ -1,6 +1,6 @@
 """Checks that many kernels share."""
 
-from codegen.graph import Shape, Tensor, require
+from codegen.graph import Shape, Tensor, UnsupportedError, require
 
 NUMBER_TYPES = ("int8", "int16", "float32")
 
@@ -8,7 +8,8 @@ NUMBER_TYPES = ("int8", "int16", "float32")
 def common_type(*tensors: Tensor, allowed: tuple[str, ...] = NUMBER_TYPES) -> str:
     names = sorted({tensor.dtype.name for tensor in tensors})
     require(len(names) == 1, f"it mixes {' and '.join(names)} tensors")
-    require(names[0] in allowed, f"{names[0]} tensors are not supported here, only {', '.join(allowed)}")
+    if names[0] not in allowed:
+        raise UnsupportedError(f"{names[0]} tensors are not supported here, only {', '.join(allowed)}")
     return names[0]
 
 

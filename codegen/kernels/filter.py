@@ -23,7 +23,7 @@ class Filter:
         kind = common_type(self.source, self.operator.output)
         require(
             self.kernel.dtype == (np.float32 if kind == "float32" else np.int8),
-            f"it mixes {self.kernel.dtype} weights with {kind} activations; convert the model fully to int8",
+            f"it mixes {self.kernel.dtype} weights with {kind} activations",
         )
         require(
             self.input_channels % self.group_inputs == 0 and self.channels % self.groups == 0,

@@ -45,7 +45,7 @@ class Identity:
     clock_hz: int
     store_bytes: int
     arena_bytes: int
-    engines: list[str]
+    engines: dict[str, list[str]]  # with the operators of each, where the firmware decides them
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,8 @@ class Runner:
         # Leftovers from an earlier process must not pass for replies. The size on the wire stays the same.
         self._sequence = 2**30 + secrets.randbits(29)
         board, clock_hz, store_bytes, arena_bytes, *engines = self.request(Command.HELLO)
-        self.identity = Identity(board, clock_hz, store_bytes, arena_bytes, engines)
+        operators = {name: listed.split() for name, listed in zip(engines[::2], engines[1::2], strict=True)}
+        self.identity = Identity(board, clock_hz, store_bytes, arena_bytes, operators)
 
     def upload(self, model: bytes, *, in_ram: bool = False) -> None:
         padded = model.ljust(align(len(model), protocol.STORE_ALIGNMENT_BYTES), b"\0")
@@ -76,7 +77,9 @@ class Runner:
 
     def load(self, engine: str) -> LoadedModel:
         """Prepares the uploaded model, with a fresh state."""
-        return LoadedModel(*self.request(Command.LOAD, self.identity.engines.index(engine), timeout_s=LOAD_TIMEOUT_S))
+        return LoadedModel(
+            *self.request(Command.LOAD, list(self.identity.engines).index(engine), timeout_s=LOAD_TIMEOUT_S)
+        )
 
     def write_input(self, index: int, content: bytes) -> None:
         self._write((Command.WRITE_INPUT, index), content)
@@ -126,7 +129,7 @@ class Runner:
             if silences == MAX_SILENCES:
                 raise HardwareError("the runner does not answer")
             if status not in (None, Status.BAD_FRAME):
-                raise _refusal(command, status, fields[0].decode(errors="replace").strip())
+                raise _refusal(command, status, " ".join(fields[0].decode(errors="replace").split()))
         raise HardwareError("the link to the runner keeps damaging frames")
 
     def _await_reply(self, command: Command, timeout_s: float) -> tuple[Status | None, list[Any]]:

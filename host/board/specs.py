@@ -31,13 +31,14 @@ class BoardSpec:
     name: str
     title: str
     zephyr_target: str
-    usb_vendor_id: int
+    usb_ids: list[str]  # patterns of "vendor:product" in hexadecimal
     baud: int
     clock_hz: int
     flash_bytes: int
     page_bytes: int
     store_bytes: int
     arena_bytes: int
+    tflm_operators: str  # "all" or "common"
     default_millivolts: int
     min_millivolts: int
     max_millivolts: int

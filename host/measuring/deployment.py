@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 
 from codegen.blob import build_blob
-from codegen.graph import Graph, require
+from codegen.graph import Graph, UnsupportedError, require
+from codegen.lowering import require_not_hybrid
 from codegen.program import Program, compile_graph
 from codegen.step import Target
 from codegen.tflite_reader import parse_graph
+from codegen.tflm import OPERATOR_SETS
 from host.board.client import Identity
 from host.errors import InputError
 
@@ -31,6 +33,7 @@ def require_engine(engine: str, board: Identity) -> None:
 def deploy(content: bytes, engine: str, board: Identity, *, in_ram: bool = False) -> Deployment:
     require_engine(engine, board)
     graph = parse_graph(content)
+    kinds = {operator.kind for operator in graph.operators}
 
     def require_room(image_bytes: int, arena_bytes: int) -> None:
         ram_bytes = arena_bytes + image_bytes * in_ram
@@ -44,9 +47,19 @@ def deploy(content: bytes, engine: str, board: Identity, *, in_ram: bool = False
         )
 
     if engine == "tflm":
-        require_room(len(content), 0)
+        missing = sorted(kinds - set(board.engines[engine]))
+        require(not missing, f"the firmware's tflm engine lacks the operators {', '.join(missing)}")
+        require_not_hybrid(graph)
+        require_room(len(content), max(tensor.size_bytes for tensor in graph.inputs + graph.outputs))
         return Deployment(engine, content, graph, content, None, in_ram)
-    program = compile_graph(graph, Target.DSP)
+    try:
+        program = compile_graph(graph, Target.DSP)
+    except UnsupportedError as error:
+        if kinds <= OPERATOR_SETS["all"]:
+            raise UnsupportedError(
+                f"{error}. The tflm engine, on a board or in Renode, has all its operators"
+            ) from error
+        raise
     require_room(len(program.constants), program.arena_bytes)
     image = build_blob(program)
     require_room(len(image), program.arena_bytes)

@@ -12,17 +12,6 @@ from host.measuring.oracle import tflm_outputs
 FLOAT_TOLERANCE = 1e-4
 
 
-def random_inputs(graph: Graph) -> list[np.ndarray]:
-    random, inputs = np.random.default_rng(0), []
-    for tensor in graph.inputs:
-        if tensor.dtype.kind in "iu" and len(tensor.scales):
-            span = np.iinfo(tensor.dtype)
-            inputs.append(random.integers(span.min, span.max, tensor.shape, tensor.dtype, endpoint=True))
-        else:  # plain integers may be indices, for which 0 is always valid
-            inputs.append((random.normal(size=tensor.shape) * (tensor.dtype.kind == "f")).astype(tensor.dtype))
-    return inputs
-
-
 def reference_outputs(
     content: bytes, graph: Graph, inputs: Sequence[np.ndarray]
 ) -> tuple[str, list[np.ndarray]] | None:

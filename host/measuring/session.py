@@ -11,7 +11,8 @@ from codegen.tflite_writer import serialise_graph
 from host.board.client import ModelLostError
 from host.board.connection import Board
 from host.measuring.deployment import Deployment
-from host.measuring.reference import agree, random_inputs, reference_outputs
+from host.measuring.inputs import random_inputs
+from host.measuring.reference import agree, reference_outputs
 from host.measuring.result import LayerCost, Measurement
 from host.power.energy import measure_energy
 from host.power.kit import Capture

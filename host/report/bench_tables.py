@@ -1,5 +1,7 @@
 """What `bench` shows."""
 
+import csv
+import io
 from pathlib import Path
 
 from rich.table import Table
@@ -16,6 +18,29 @@ def bench_tables(results: list[tuple[Path, Measurement]]) -> list[Table | str]:
     headings = ("Model", "Engine", "Cycles", "ms", "mJ", "Flash", "RAM")
     totals = table(f"One inference ({results[0][1].origin})", headings, rows)
     return [*layers, totals, *(f"{path.name} ({result.engine}): {_verdict(result)}" for path, result in results)]
+
+
+def bench_csv(results: list[tuple[Path, Measurement]]) -> str:
+    """For each result a row of totals, whose layer is empty, and then a row for each layer."""
+    columns = ["model", "board", "engine", "simulated", "layer", "operator", "cycles", "multiply_adds"]
+    columns += ["flash_bytes", "ram_bytes", "latency_ms", "energy_mj", "matches_reference"]
+    text = io.StringIO()
+    writer = csv.DictWriter(text, columns, extrasaction="ignore")
+    writer.writeheader()
+    for path, result in results:
+        shared = {
+            "model": _not_a_formula(str(path)),
+            "board": result.board,
+            "engine": result.engine,
+            "simulated": result.simulated,
+        }
+        writer.writerow(vars(result) | shared | {"multiply_adds": sum(layer.multiply_adds for layer in result.layers)})
+        writer.writerows(vars(layer) | shared | {"layer": layer.index} for layer in result.layers)
+    return text.getvalue()
+
+
+def _not_a_formula(text: str) -> str:
+    return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
 
 
 def _layer_table(path: Path, result: Measurement) -> Table:

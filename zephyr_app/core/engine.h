@@ -9,6 +9,7 @@ struct model_facts {
 
 struct engine {
     const char *name;
+    const char *operators; /* separated by spaces; empty where the host decides */
     /* Also clears a recurrent model's state. */
     enum status (*load)(struct bytes model, struct bytes arena, struct model_facts *facts);
     struct bytes (*input)(uint32_t index);

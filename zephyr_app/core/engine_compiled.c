@@ -77,4 +77,4 @@ static bool profile(uint32_t first, uint32_t count, uint32_t *cycles)
     return true;
 }
 
-const struct engine compiled_engine = {"compiled", load, tensor, output, run, profile};
+const struct engine compiled_engine = {"compiled", "", load, tensor, output, run, profile};

@@ -12,6 +12,8 @@ struct port_flash {
 };
 
 uint32_t port_clock_hz(void);
+/* Called before each use of the counter, because a debugger that detaches switches it off. */
+void port_start_counting(void);
 uint32_t port_cycles(void);
 enum restart_cause port_restart_cause(void);
 /* The lowest word of the runner's stack that may be overwritten. */

@@ -56,8 +56,10 @@ static enum status hello(const struct request *request)
     (void)request;
     put_text(RUNNER_BOARD);
     put_numbers((uint32_t[]){port_clock_hz(), store_flash_capacity_bytes(), RUNNER_ARENA_BYTES}, 3);
-    for (const struct engine *const *each = engines; *each; each++)
+    for (const struct engine *const *each = engines; *each; each++) {
         put_text((*each)->name);
+        put_text((*each)->operators);
+    }
     return STATUS_OK;
 }
 
@@ -135,6 +137,7 @@ static enum status profile(const struct request *request)
     if (count > MAX_COUNTS || first > facts.layers || count > facts.layers - first || !timeout_ms)
         return STATUS_BAD_REQUEST;
     port_deadline_ms(timeout_ms);
+    port_start_counting();
     const bool ok = engine->profile(first, count, cycles);
     port_deadline_ms(0);
     put_numbers(cycles, count);

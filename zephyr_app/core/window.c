@@ -19,6 +19,7 @@ bool window_run(const struct engine *engine, struct window_request request, uint
     for (uint32_t window = 0; ok && window < request.windows; window++) {
         port_sleep_ms(request.gap_ms);
         port_deadline_ms(request.timeout_ms);
+        port_start_counting();
         for (volatile uint32_t *word = floor; word < top; word++)
             *word = STACK_PAINT;
 

@@ -16,6 +16,7 @@ static uint32_t call(enum call service, uintptr_t first, uintptr_t second, uintp
 }
 
 uint32_t port_clock_hz(void) { return RUNNER_CLOCK_HZ; }
+void port_start_counting(void) {}
 uint32_t port_cycles(void) { return call(CYCLES, 0, 0, 0); }
 enum restart_cause port_restart_cause(void) { return call(RESTART_CAUSE, 0, 0, 0); }
 uint32_t *port_stack_floor(void) { return stack_floor; }

@@ -16,7 +16,7 @@ def firmware_image(board: BoardSpec) -> bytes:
     assert package is not None and package.origin is not None
     zcbor = Path(package.origin).parent
     folders = (FIRMWARE / "core", FIRMWARE / "virtual", FREESTANDING, zcbor / "src", zcbor / "include")
-    config = render("runner_config.h.j2", board=board, arena_bytes=board.arena_bytes)
+    config = render("runner/config.h.j2", board=board, arena_bytes=board.arena_bytes)
     sources = [*sorted(folders[0].glob("*.c")), folders[1] / "port.c"]
     sources += [zcbor / "src" / f"zcbor_{part}.c" for part in ("common", "decode", "encode")]
     flags = [

@@ -1,0 +1,58 @@
+"""The operator resolver and arena size for TensorFlow Lite Micro, in the version that Zephyr 4.3 ships."""
+
+from collections.abc import Iterable
+
+from codegen.audio_front_end import OPERATOR_NAME
+from codegen.graph import Graph, Tensor, require
+from codegen.memory_plan import Buffer, align, arena_bytes, plan_memory
+from codegen.rendering import render
+
+_COMMON = """
+    ADD AVERAGE_POOL_2D CONCATENATION CONV_2D DEPTHWISE_CONV_2D DEQUANTIZE EXPAND_DIMS FULLY_CONNECTED GATHER
+    LOGISTIC MAX_POOL_2D MEAN MUL PACK PAD QUANTIZE REDUCE_MAX RELU RELU6 RESHAPE SHAPE SLICE SOFTMAX SQRT
+    SQUEEZE STRIDED_SLICE SUM TANH TRANSPOSE
+"""
+_OTHERS = """
+    ABS ADD_N ARG_MAX ARG_MIN ASSIGN_VARIABLE BATCH_MATMUL BATCH_TO_SPACE_ND BROADCAST_ARGS BROADCAST_TO CALL_ONCE
+    CAST CEIL COS CUMSUM DEPTH_TO_SPACE DIV ELU EMBEDDING_LOOKUP EQUAL EXP FILL FLOOR FLOOR_DIV FLOOR_MOD GATHER_ND
+    GREATER GREATER_EQUAL HARD_SWISH IF L2_NORMALIZATION L2_POOL_2D LEAKY_RELU LESS LESS_EQUAL LOG LOGICAL_AND
+    LOGICAL_NOT LOGICAL_OR LOG_SOFTMAX MAXIMUM MINIMUM MIRROR_PAD NEG NOT_EQUAL PADV2 PRELU READ_VARIABLE
+    RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR ROUND RSQRT SELECT_V2 SIN SPACE_TO_BATCH_ND SPACE_TO_DEPTH SPLIT SPLIT_V
+    SQUARE SQUARED_DIFFERENCE SUB SVDF TRANSPOSE_CONV UNIDIRECTIONAL_SEQUENCE_LSTM UNPACK VAR_HANDLE WHILE ZEROS_LIKE
+"""
+_IRREGULAR_CALLS = {
+    "BATCH_MATMUL": "AddBatchMatMul()",
+    "CUMSUM": "AddCumSum()",
+    "PADV2": "AddPadV2()",
+    "UNIDIRECTIONAL_SEQUENCE_LSTM": "AddUnidirectionalSequenceLSTM()",
+    OPERATOR_NAME: f'AddCustom("{OPERATOR_NAME}", evoboard_audio_operator())',
+}
+OPERATOR_SETS = {"common": {OPERATOR_NAME, *_COMMON.split()}, "all": {OPERATOR_NAME, *(_COMMON + _OTHERS).split()}}
+
+
+def arena_bound_bytes(graph: Graph) -> int:
+    """A generous estimate from the file alone. `bench --engine tflm` gives what is really used."""
+    buffers = {tensor: Buffer(align(tensor.size_bytes, 16), 0, 0) for tensor in graph.inputs}
+    bookkeeping_bytes = scratch_bytes = 0
+    for time, operator in enumerate(graph.operators):
+        operands: list[Tensor] = [*filter(None, operator.inputs), *operator.outputs]
+        for tensor in (tensor for tensor in operands if tensor.data is None):
+            buffer = buffers.setdefault(tensor, Buffer(align(tensor.size_bytes, 16), time, time))
+            buffer.last_step = len(graph.operators) if tensor in graph.outputs or tensor.is_variable else time
+        channels = max((1, *operator.outputs[0].shape[-1:]))
+        bookkeeping_bytes += 256 + 32 * len(operands) + 12 * channels
+        scratch_bytes = max(
+            scratch_bytes, 4 * operator.multiply_adds // max(1, operator.outputs[0].size) + 4 * channels
+        )
+    # Its planner packs less tightly than ours.
+    return align(
+        arena_bytes(plan_memory(list(buffers.values()))) * 5 // 4 + bookkeeping_bytes + scratch_bytes + 4096, 16
+    )
+
+
+def resolver_header(name: str, operators: Iterable[str]) -> str:
+    kinds = sorted(set(operators))
+    missing = [kind for kind in kinds if kind not in OPERATOR_SETS["all"]]
+    require(not missing, f"TensorFlow Lite Micro lacks the operators {', '.join(missing)}")
+    calls = {kind: _IRREGULAR_CALLS.get(kind, f"Add{kind.title().replace('_', '')}()") for kind in kinds}
+    return render("runner/resolver.h.j2", name=name, calls=calls)

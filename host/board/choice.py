@@ -1,0 +1,18 @@
+"""Which board and power profiler the user asked for."""
+
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any, Literal
+
+
+@dataclass(frozen=True)
+class BoardChoice:
+    board: str = "auto"  # or "virtual", "renode", a serial port
+    ppk2: str = "auto"  # or "none", a serial port
+    ppk2_mode: Literal["source", "ampere"] = "source"
+    millivolts: int | None = None
+    firmware: Path | None = None
+
+    @classmethod
+    def among(cls, values: dict[str, Any]) -> "BoardChoice":
+        return cls(**{field.name: values[field.name] for field in fields(cls) if values.get(field.name) is not None})

@@ -1,0 +1,1 @@
+"""The Zephyr image of the nRF52840 DK, unchanged, in Renode."""

@@ -1,0 +1,124 @@
+"""The checks behind `doctor`, from the compiler to the marker wire."""
+
+import shutil
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Literal
+
+from codegen.graph import ModelError, require
+from codegen.tflite_writer import serialise_graph
+from codegen.toolchain import ToolchainError
+from host.board import discovery
+from host.board.choice import BoardChoice
+from host.board.connection import Board, open_board
+from host.data.dataset import Dataset
+from host.errors import HardwareError, InputError
+from host.measuring.deployment import deploy
+from host.measuring.result import Measurement
+from host.measuring.session import measure
+from host.space.blocks import build_network
+from host.space.genome import Gene
+from host.training.quantisation import quantised_graph, untrained_parameters
+
+PROBE_GENOME = (
+    Gene.of("log_mel", sample_rate=8000, window=128, hop_ms=20, bands=16),
+    Gene.of("separable", channels=16, kernel=5, stride=2, dilation=1, skip=1),
+    Gene.of("global_average"),
+)
+MAX_IDLE_SHARE = 0.5  # of the running current
+
+PROGRAMS = {
+    "west": "needed to build and flash the runner; docs/hardware.md has the set-up",
+    "cmake": "needed by `west build`; docs/hardware.md has the set-up",
+    "ninja": "needed by `west build`; docs/hardware.md has the set-up",
+    "nrfutil": "`west flash` uses it for Nordic's kits; `west flash -r jlink` does without",
+    "renode": "needed only for --board renode; conda-forge has it as renode-cli",
+}
+
+
+@dataclass(frozen=True)
+class Finding:
+    name: str
+    state: Literal["ok", "absent", "failed"]
+    detail: str
+
+
+MISSING_PACKAGES = (
+    Finding("tensorflow", "failed", "`evolve` cannot train without it; install evoboard again"),
+    Finding("tflite_micro", "absent", "`bench` checks outputs against evoboard's portable C instead"),
+)
+
+
+def check_everything(choice: BoardChoice) -> list[Finding]:
+    findings = []
+
+    def check(name: str, attempt: Callable[[], str]) -> bool:
+        try:
+            findings.append(Finding(name, "ok", attempt()))
+        except (HardwareError, InputError, ModelError, ToolchainError, OSError) as error:
+            findings.append(Finding(name, "failed", str(error)))
+        return findings[-1].state == "ok"
+
+    for missing in MISSING_PACKAGES:
+        findings.append(Finding(missing.name, "ok", "installed") if find_spec(missing.name) else missing)
+    for program, advice in PROGRAMS.items():
+        path = shutil.which(program)
+        findings.append(Finding(program, "ok", path) if path else Finding(program, "absent", advice))
+    check("compiler and virtual board", _check_virtual_board)
+    if choice.board == "auto" and not discovery.board_ports():
+        advice = "none on USB, so commands use the virtual one; connect the debug probe's socket, and switch it on"
+        findings.append(Finding("board", "absent", advice))
+        ports = ", ".join(port.device for port in discovery.ppk2_ports())
+        return [*findings, Finding("PPK2", "ok", f"at {ports}") if ports else Finding("PPK2", "absent", "none on USB")]
+
+    with ExitStack() as stack:
+        boards: list[Board] = []
+
+        def connect() -> str:
+            boards.append(stack.enter_context(open_board(choice)))
+            return boards[0].description
+
+        if not check("board, firmware and supply", connect):
+            return findings
+        unwatched = replace(boards[0], kit=None)
+        engines = unwatched.runner.identity.engines
+        runs = [check(f"{engine} engine", partial(_check_engine, unwatched, engine)) for engine in engines]
+        if boards[0].kit is None:
+            findings.append(Finding("PPK2", "absent", "energy is not measured; docs/hardware.md shows the wiring"))
+        elif runs[0]:
+            check("marker wire and current", lambda: _check_wiring(boards[0]))
+    return findings
+
+
+def _probe(board: Board, engine: str) -> Measurement:
+    network, dataset = build_network(PROBE_GENOME, 0.5, 2), Dataset(Path(), ["a", "b"], "", 0, 0, {}, [])
+    content = serialise_graph(quantised_graph(network, untrained_parameters(network), dataset))
+    return measure(board, deploy(content, engine, board.runner.identity))
+
+
+def _check_engine(board: Board, engine: str) -> str:
+    result = _probe(board, engine)
+    require(result.matches_reference, "a test model gives wrong outputs; build and flash the runner again")
+    return f"a test model is exact, in {result.latency_ms:.2f} ms {result.origin}"
+
+
+def _check_virtual_board() -> str:
+    with open_board(BoardChoice("virtual")) as board:
+        return _check_engine(board, "compiled")
+
+
+def _check_wiring(board: Board) -> str:
+    try:
+        result = _probe(board, "compiled")
+    except HardwareError as error:
+        raise HardwareError(f"{error}. The supply: {board.spec.supply_wiring}") from error
+    assert board.kit and result.energy_mj is not None and result.idle_current_ma is not None
+    running_ma = 1e6 * result.energy_mj / result.latency_ms / board.kit.millivolts
+    currents = f"{running_ma:.2f} mA running and {result.idle_current_ma:.3f} mA idle, {result.origin}"
+    if result.idle_current_ma > MAX_IDLE_SHARE * running_ma:
+        raise HardwareError(f"{currents}. A debugger may be keeping the chip awake: close it, and cycle the power")
+    return currents

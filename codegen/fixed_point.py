@@ -63,21 +63,21 @@ def stored_range(tensor: Tensor, low: float, high: float) -> tuple[Any, Any]:
     return int(max(span.min, bounds[0])), int(min(span.max, bounds[1]))
 
 
-def exp_of_negative(q26: np.ndarray) -> np.ndarray:
-    """exp(x) in Q31 for x <= 0 in Q5.26: a Taylor series around -1/8, times a factor for each higher bit."""
+def exp_of_negative(values: np.ndarray, fraction_bits: int) -> np.ndarray:
+    """exp(x) in Q31 for x <= 0: a Taylor series around -1/8, times a factor for each higher bit."""
 
     def q31(real: float) -> int:
         return round(real * 2**31)
 
-    quarter = 1 << 24
-    within_quarter = (q26 & (quarter - 1)) - quarter
-    x = (within_quarter << 5) + q31(1 / 8)
+    quarter = 1 << (fraction_bits - 2)
+    within_quarter = (values & (quarter - 1)) - quarter
+    x = (within_quarter << (31 - fraction_bits)) + q31(1 / 8)
     x2 = high_product(x, x)
     x3, x4 = high_product(x2, x), high_product(x2, x2)
     higher_terms = shift_right_rounded(high_product(shift_right_rounded(x4, 2) + x3, q31(1 / 3)) + x2, 1)
     result = q31(math.exp(-1 / 8)) + high_product(q31(math.exp(-1 / 8)), x + higher_terms)
-    whole_quarters = within_quarter - q26
-    for power in range(-2, 5):
-        is_set = whole_quarters & (1 << (26 + power))
+    whole_quarters = within_quarter - values
+    for power in range(-2, 31 - fraction_bits):
+        is_set = whole_quarters & (1 << (fraction_bits + power))
         result = np.where(is_set, high_product(result, q31(math.exp(-(2.0**power)))), result)
-    return np.where(q26 == 0, INT32_MAX, result)
+    return np.where(values == 0, INT32_MAX, result)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 Shape = tuple[int, ...]
+MAX_TENSOR_BYTES = 64 << 20
 
 
 class ModelError(Exception):
@@ -32,6 +33,7 @@ class Tensor:
     data: np.ndarray | None = None
     name: str = ""
     is_variable: bool = False
+    has_free_sizes: bool = False  # then `shape` is a guess until its operator has been lowered
 
     @classmethod
     def constant(cls, data: np.ndarray) -> "Tensor":
@@ -93,6 +95,10 @@ class Operator:
 
     @property
     def multiply_adds(self) -> int:
+        if self.kind == "UNIDIRECTIONAL_SEQUENCE_LSTM":
+            return 4 * self.output.size * (self.input().shape[-1] + self.output.shape[-1])
+        if self.kind == "TRANSPOSE_CONV":
+            return self.input(2).size * self.input(1).size // self.input(1).shape[-1]
         channel_axis = {"CONV_2D": 0, "DEPTHWISE_CONV_2D": -1, "FULLY_CONNECTED": 0}.get(self.kind)
         if channel_axis is None:
             return 0

@@ -1,74 +1,93 @@
-"""Walks a graph and asks the kernels for a step per operator."""
+"""Walks a graph and asks the kernels what each operator becomes."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
+from codegen.fusion import fuse_padding
 from codegen.graph import Graph, ModelError, Operator, Tensor, UnsupportedError, require
 from codegen.kernels import KERNELS
-from codegen.step import Alias, Folded, Lowered, Step, Target
+from codegen.kernels.folding import INTEGER_ARITHMETIC, fold_integers
+from codegen.step import Alias, Expansion, Folded, Lowered, Step, Target
 
 
 @dataclass
 class LoweredGraph:
-    steps: dict[int, Step]  # by operator index; aliases and folded operators have none
+    steps: list[tuple[int, Step]]  # each with its operator's index; an operator may have none, or several
     storage: dict[Tensor, Tensor]  # for each run-time tensor, the one that owns its bytes
 
 
 def lower_graph(graph: Graph, target: Target) -> LoweredGraph:
-    if missing := sorted({operator.kind for operator in graph.operators} - KERNELS.keys()):
+    require_not_hybrid(graph)
+    if missing := sorted({operator.kind for operator in graph.operators} - {*KERNELS, *INTEGER_ARITHMETIC}):
         raise UnsupportedError(f"unsupported operators: {', '.join(missing)}")
     require(all(t.data is None for t in graph.inputs), "the file is damaged: an input is empty or constant")
-    require_not_hybrid(graph)
-    lowered = LoweredGraph({}, {tensor: tensor for tensor in graph.inputs})
+    lowered, fused = LoweredGraph([], {tensor: tensor for tensor in graph.inputs}), fuse_padding(graph)
+    unsupported = []
     for index, operator in enumerate(graph.operators):
         try:
-            _check_data_flow(operator, lowered.storage)
-            result = _lower_operator(operator, target)
-        except ModelError as error:
-            raise type(error)(f"operator {index} ({operator.kind}): {error}") from error
-        if isinstance(result, Step):
-            lowered.steps[index] = result
+            if operator not in fused:
+                _append(lowered, index, operator, target)
+        except UnsupportedError as error:
+            unsupported.append(f"operator {index} ({operator.kind}): {error}")
             lowered.storage.update({tensor: tensor for tensor in operator.outputs})
-        elif isinstance(result, Alias):
-            lowered.storage[operator.output] = lowered.storage[result.source]
-        else:
-            operator.output.data = result.values
+        except ModelError as error:
+            if not unsupported:  # otherwise it may only be a consequence
+                raise ModelError(f"operator {index} ({operator.kind}): {error}") from error
+    if unsupported:
+        raise UnsupportedError("; ".join(unsupported))
     require(all(t in lowered.storage for t in graph.outputs), "an output does not depend on any input")
     return lowered
 
 
 def require_not_hybrid(graph: Graph) -> None:
     for index, operator in enumerate(graph.operators):
-        kinds = {tensor.dtype.kind for tensor in filter(None, operator.inputs) if tensor.data is None}
-        if "f" in kinds and any(
-            t and t.data is not None and t.dtype.itemsize == 1 and len(t.scales) for t in operator.inputs
-        ):
+        operands = list(filter(None, operator.inputs))
+        computes_in_float = any(tensor.data is None and tensor.dtype.kind == "f" for tensor in operands)
+        if computes_in_float and any(t.data is not None and t.dtype.itemsize == 1 and len(t.scales) for t in operands):
             raise ModelError(
                 f"it is a hybrid model: operator {index} ({operator.kind}) mixes int8 weights with float32 "
                 "activations. Convert it fully to int8, with a representative dataset, or not at all"
             )
 
 
-def _check_data_flow(operator: Operator, storage: dict[Tensor, Tensor]) -> None:
+def _append(lowered: LoweredGraph, index: int, operator: Operator, target: Target) -> None:
+    storage = lowered.storage
     for tensor in filter(None, operator.inputs):
         if tensor.is_variable:
             storage.setdefault(tensor, tensor)
         require(tensor.data is not None or tensor in storage, "it reads a tensor that nothing has written")
     require(not any(t in storage for t in operator.outputs), "it writes a tensor that is already written")
     require(len(set(operator.outputs)) == len(operator.outputs) > 0, "its outputs are missing or repeated")
+    result = _lower_operator(operator, target)
+    if isinstance(result, Folded):
+        for tensor, values in zip(operator.outputs, result.values, strict=True):
+            tensor.data = values
+        return
+    require(all(t.data is None for t in operator.outputs), "it writes to a constant or empty tensor")
+    if isinstance(result, Expansion):
+        for part in result.operators:
+            _append(lowered, index, part, target)
+    elif isinstance(result, Alias):
+        storage[operator.output] = storage[result.source]
+    else:
+        lowered.steps.append((index, result))
+        storage.update({tensor: tensor for tensor in operator.outputs})
 
 
 def _lower_operator(operator: Operator, target: Target) -> Lowered:
     try:
         with np.errstate(divide="raise", invalid="raise", over="raise"):
-            result = KERNELS[operator.kind](operator, target)
+            result: Lowered | None = fold_integers(operator)
+            if result is None and operator.kind not in KERNELS:
+                raise UnsupportedError("it is supported only on shapes and other constant integers")
+            result = result or KERNELS[operator.kind](operator, target)
             if isinstance(result, Alias) and result.source.data is not None:
-                result = Folded(result.source.data)
+                result = Folded([result.source.data])
             if isinstance(result, Folded):
-                return Folded(result.values.astype(operator.output.dtype).reshape(operator.output.shape))
+                pairs = zip(result.values, operator.outputs, strict=True)
+                return Folded([values.astype(tensor.dtype).reshape(tensor.shape) for values, tensor in pairs])
+            return result
     except (ValueError, LookupError, ArithmeticError, TypeError) as error:
         # Kernels work out shapes with NumPy, which is the first to notice operands that do not fit.
         raise ModelError(f"its shapes, scales or options are inconsistent ({error})") from error
-    require(all(t.data is None for t in operator.outputs), "it writes to a constant or empty tensor")
-    return result

@@ -1,6 +1,7 @@
 """Joins steps into one C translation unit, with a memory plan and a pool of constants."""
 
 import copy
+import itertools
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -11,7 +12,7 @@ from codegen.memory_plan import Buffer, align, arena_bytes, plan_memory
 from codegen.rendering import c_type, render
 from codegen.step import Step, Target
 
-OVERREAD_BYTES = 4  # kernels load whole words, also where a row ends within one
+OVERREAD_BYTES = 8  # kernels load whole words, also where a row ends within one
 MAX_ARENA_BYTES = 256 << 20
 MAX_CONSTANT_BYTES = 256 << 20
 
@@ -40,64 +41,79 @@ class Program:
     inputs: list[Span]
     outputs: list[Span]
     layers: list[Layer]
+    uses_floats: bool
 
 
 @dataclass
-class _ConstantPool:
-    offsets: dict[bytes, int] = field(default_factory=dict)
-    size_bytes: int = 0
+class _Linker:
+    """Gives each step its function, and the addresses of its operands."""
 
-    def add(self, values: np.ndarray) -> int:
+    spans: dict[Tensor, Span]
+    constant_offsets: dict[bytes, int] = field(default_factory=dict)
+    constant_bytes: int = 0
+    functions: dict[tuple[str, str], str] = field(default_factory=dict)  # layers of one shape share their code
+
+    def call(self, name: str, step: Step, scratch_offset: int | None) -> str:
+        parameters, arguments = [], []
+        for role, operand in (step.reads | step.writes).items():
+            pointer = f"{'' if role in step.writes else 'const '}{c_type(operand.dtype)} *"
+            parameters.append(pointer + role)
+            arguments.append(f"({pointer})({self._address(operand)})")
+        if scratch_offset is not None:
+            parameters.append("void *scratch")
+            arguments.append(f"arena + {scratch_offset}")
+        body = "\n".join(line for line in step.body.splitlines() if line.strip())
+        return f"{self.functions.setdefault((', '.join(parameters), body), name)}({', '.join(arguments)})"
+
+    def _address(self, operand: Tensor | np.ndarray) -> str:
+        if isinstance(operand, Tensor) and operand.data is None:
+            return f"arena + {self.spans[operand].offset}"
+        values = operand.values if isinstance(operand, Tensor) else operand
         content = values.tobytes().ljust(align(values.nbytes), b"\0")
-        if content not in self.offsets:
-            self.offsets[content] = self.size_bytes
-            self.size_bytes += len(content)
-            require(self.size_bytes <= MAX_CONSTANT_BYTES, f"more than {MAX_CONSTANT_BYTES >> 20} MB of weights")
-        return self.offsets[content]
+        if content not in self.constant_offsets:
+            self.constant_offsets[content] = self.constant_bytes
+            self.constant_bytes += len(content)
+            require(self.constant_bytes <= MAX_CONSTANT_BYTES, f"more than {MAX_CONSTANT_BYTES >> 20} MB of weights")
+        return f"constants + {self.constant_offsets[content]}"
 
 
-def compile_graph(graph: Graph, target: Target) -> Program:
-    graph = _private_copy(graph)
+def compile_graph(original: Graph, target: Target) -> Program:
+    """Also settles the sizes that `original` leaves free, for a batch of one."""
+    graph = _private_copy(original)
     lowered = lower_graph(graph, target)
-    buffers, scratch = _buffers(graph, lowered)
+    for theirs, ours in zip(original.operators, graph.operators, strict=True):
+        for tensor, settled in zip(theirs.outputs, ours.outputs, strict=True):
+            tensor.shape, tensor.has_free_sizes = settled.shape, settled.has_free_sizes
+    buffers = _buffers(graph, lowered)
+    scratch = {t: Buffer(step.scratch_bytes, t, t) for t, (_, step) in enumerate(lowered.steps) if step.scratch_bytes}
     offsets = plan_memory([*buffers.values(), *scratch.values()])
     require(arena_bytes(offsets) <= MAX_ARENA_BYTES, f"it needs more than {MAX_ARENA_BYTES >> 20} MB of RAM")
+    spans = {t: Span(offsets[buffers[owner]], t.size_bytes) for t, owner in lowered.storage.items() if owner in buffers}
 
-    def span(tensor: Tensor) -> Span:
-        return Span(offsets[buffers[lowered.storage[tensor]]], tensor.size_bytes)
-
-    pool = _ConstantPool()
-    functions: dict[tuple[str, str], str] = {}  # layers of one shape share their code
-    calls, layers = [], []
-    for index, step in lowered.steps.items():
-        pooled_bytes = pool.size_bytes
-        parameters, arguments = [], []
-        for name, operand in (step.reads | step.writes).items():
-            pointer = f"{'' if name in step.writes else 'const '}{c_type(operand.dtype)} *"
-            parameters.append(pointer + name)
-            if isinstance(operand, Tensor) and operand.data is None:
-                arguments.append(f"({pointer})(arena + {span(operand).offset})")
-            else:
-                values = operand.values if isinstance(operand, Tensor) else operand
-                arguments.append(f"({pointer})(constants + {pool.add(values)})")
-        if step.scratch_bytes:
-            parameters.append("void *scratch")
-            arguments.append(f"arena + {offsets[scratch[index]]}")
-        operator = graph.operators[index]
-        signature = (", ".join(parameters), step.body.strip("\n"))
-        calls.append((functions.setdefault(signature, f"{operator.kind.lower()}_{index}"), arguments))
-        constant_bytes = pool.size_bytes - pooled_bytes
-        ram_bytes = step.scratch_bytes + _covered_bytes([span(tensor) for tensor in _run_time_operands(step)])
-        layers.append(Layer(index, span(operator.outputs[0]), constant_bytes, ram_bytes))
-    definitions = dict.fromkeys(text for step in lowered.steps.values() for text in step.definitions)
-    state = [(span(t), t.zero_point if t.dtype == np.int8 else 0) for t in buffers if t.is_variable]
+    linker, calls, layers = _Linker(spans), [], []
+    for index, group in itertools.groupby(enumerate(lowered.steps), key=lambda entry: entry[1][0]):
+        operator, steps = graph.operators[index], {time: step for time, (_, step) in group}
+        bytes_before, name = linker.constant_bytes, operator.kind.lower()
+        calls.append(
+            [
+                linker.call(f"{name}_{t}", step, offsets[scratch[t]] if t in scratch else None)
+                for t, step in steps.items()
+            ]
+        )
+        ram_bytes = max(
+            s.scratch_bytes + _covered_bytes([spans[t] for t in _run_time_operands(s)]) for s in steps.values()
+        )
+        layers.append(Layer(index, spans[operator.outputs[0]], linker.constant_bytes - bytes_before, ram_bytes))
+    definitions = dict.fromkeys(text for _, step in lowered.steps for text in step.definitions)
+    state = [(spans[t], t.zero_point if t.dtype == np.int8 else 0) for t in buffers if t.is_variable]
     return Program(
-        source=render("program.c.j2", definitions=definitions, functions=functions, calls=calls, state=state),
-        constants=b"".join(pool.offsets) + bytes(OVERREAD_BYTES),
+        source=render("program.c.j2", definitions=definitions, functions=linker.functions, calls=calls, state=state),
+        constants=b"".join(linker.constant_offsets) + bytes(OVERREAD_BYTES),
         arena_bytes=arena_bytes(offsets) + OVERREAD_BYTES,
-        inputs=[span(tensor) for tensor in graph.inputs],
-        outputs=[span(tensor) for tensor in graph.outputs],
+        inputs=[spans[tensor] for tensor in graph.inputs],
+        outputs=[spans[tensor] for tensor in graph.outputs],
         layers=layers,
+        uses_floats=any(tensor.dtype.kind == "f" for tensor in buffers),
     )
 
 
@@ -110,7 +126,7 @@ def _covered_bytes(spans: list[Span]) -> int:
 
 
 def _private_copy(graph: Graph) -> Graph:
-    """Lowering fills in folded tensors. The weights themselves are shared."""
+    """Lowering rewrites operators and fills in folded tensors. The weights themselves are shared."""
     tensors = [t for operator in graph.operators for t in operator.inputs if t is not None]
     return copy.deepcopy(graph, {id(tensor.data): tensor.data for tensor in tensors})
 
@@ -119,32 +135,21 @@ def _run_time_operands(step: Step) -> list[Tensor]:
     return [t for t in (step.reads | step.writes).values() if isinstance(t, Tensor) and t.data is None]
 
 
-def _buffers(graph: Graph, lowered: LoweredGraph) -> tuple[dict[Tensor, Buffer], dict[int, Buffer]]:
-    before_start, after_end = -1, len(graph.operators)
+def _buffers(graph: Graph, lowered: LoweredGraph) -> dict[Tensor, Buffer]:
+    before_start, after_end = -1, len(lowered.steps)
     buffers: dict[Tensor, Buffer] = {}
+    uses = [graph.inputs, *(_run_time_operands(step) for _, step in lowered.steps), graph.outputs]
+    for time, tensors in enumerate(uses, start=before_start):
+        for owner in (lowered.storage[tensor] for tensor in tensors):
+            buffer = buffers.setdefault(owner, Buffer(owner.size_bytes, time, time))
+            buffer.last_step = time
+            if owner.is_variable:
+                buffer.first_step, buffer.last_step = before_start, after_end
 
-    def touch(tensor: Tensor, time: int) -> None:
-        owner = lowered.storage[tensor]
-        buffer = buffers.setdefault(owner, Buffer(owner.size_bytes, time, time))
-        buffer.last_step = time
-        if owner.is_variable:
-            buffer.first_step, buffer.last_step = before_start, after_end
-
-    for tensor in graph.inputs:
-        touch(tensor, before_start)
-    for index, step in lowered.steps.items():
-        for tensor in _run_time_operands(step):
-            touch(tensor, index)
-    for tensor in graph.outputs:
-        touch(tensor, after_end)
-
-    for index, step in lowered.steps.items():
-        output = buffers[graph.operators[index].outputs[0]]
-        operands = _run_time_operands(step)
-        for tensor in operands:
-            source = buffers[lowered.storage[tensor]]
-            views = [other for other in operands if lowered.storage[other] is lowered.storage[tensor]]
-            if source.last_step == index and all(view in step.overlaps for view in views):
-                output.may_overwrite[source] = step.overlaps[tensor]
-    scratch = {i: Buffer(step.scratch_bytes, i, i) for i, step in lowered.steps.items() if step.scratch_bytes}
-    return buffers, scratch
+    for time, (_, step) in enumerate(lowered.steps):
+        for tensor, overlap in step.overlaps.items():
+            source = lowered.storage.get(tensor)
+            views = [other for other in _run_time_operands(step) if lowered.storage[other] is source]
+            if source and buffers[source].last_step == time and all(view in step.overlaps for view in views):
+                buffers[step.writes["output"]].may_overwrite[buffers[source]] = overlap
+    return buffers

@@ -5,7 +5,7 @@ from enum import Enum
 
 import numpy as np
 
-from codegen.graph import Tensor
+from codegen.graph import Operator, Tensor
 from codegen.memory_plan import Overlap
 
 
@@ -35,9 +35,16 @@ class Alias:
 
 @dataclass
 class Folded:
-    """The output is known at compile time."""
+    """The outputs are known at compile time."""
 
-    values: np.ndarray
+    values: list[np.ndarray]
 
 
-Lowered = Step | Alias | Folded
+@dataclass
+class Expansion:
+    """Simpler operators do the same."""
+
+    operators: list[Operator]
+
+
+Lowered = Step | Alias | Folded | Expansion

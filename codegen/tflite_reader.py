@@ -10,14 +10,13 @@ import numpy as np
 import tflite
 
 from codegen import tflite_format as layout
-from codegen.graph import Graph, ModelError, Operator, Tensor, require
+from codegen.graph import MAX_TENSOR_BYTES, Graph, ModelError, Operator, Tensor, require
 
 MAX_FILE_BYTES = 64 << 20
 MAX_OPERATORS = 2048
 MAX_TENSORS = 8192
 MAX_OPERANDS = 256
 MAX_RANK = 8
-MAX_TENSOR_BYTES = 64 << 20
 MAX_NAME_CHARACTERS = 200
 
 
@@ -102,6 +101,7 @@ def _tensor(model: Any, table: Any) -> Tensor:
     if (len(content) or not tensor.size) and not tensor.is_variable:
         require(len(content) == tensor.size_bytes, f"the file is damaged: tensor '{name}' has the wrong size")
         tensor.data = content.view(dtype).reshape(shape)
+    tensor.has_free_sizes = tensor.data is None and -1 in _vector(table, "ShapeSignature", MAX_RANK)
     quantisation = table.Quantization()
     if quantisation is not None and dtype.kind in "iu":
         channels = max((1, *shape))

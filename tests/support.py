@@ -27,8 +27,8 @@ def assert_refused(result, *causes):
         assert cause in result.stderr
 
 
-def small_model(seed=0, channels=8):
-    builder = ModelBuilder(seed)
+def small_model(seed=0, channels=8, dtype="int8"):
+    builder = ModelBuilder(seed, dtype)
     x = builder.convolution(builder.input(1, 9, 7, 3), channels, (3, 3))
     x = builder.convolution(x, channels, (3, 3), depthwise=True)
     builder.softmax(builder.dense(builder.reduce("MEAN", x, [1, 2]), 5))
@@ -62,5 +62,5 @@ def assert_equals_tflm(graph, board, inputs=None):
         board.runner.run()
         for index, on_host in enumerate(native.run([array[None] for array in values])):
             expected = oracle.get_output(index)
-            assert agree(on_host.tobytes(), expected), f"portable C: {on_host.ravel()} {expected.ravel()}"
+            assert agree(on_host.tobytes(), expected), "portable C"
             assert agree(board.runner.read_output(index, expected.nbytes), expected), "Cortex-M4 code"

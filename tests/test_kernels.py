@@ -6,12 +6,13 @@ from tflite import ActivationFunctionType as Activation
 from tflite import Padding
 
 from benchmarks.model_builder import ModelBuilder
+from codegen.graph import Tensor
 from codegen.program import compile_graph
 from codegen.step import Target
 from tests.support import assert_equals_tflm
 
 seeds = st.integers(0, 2**16)
-dtypes = st.just("int8")
+dtypes = st.sampled_from(["int8", "int8", "int16", "float32"])
 activations = st.sampled_from([Activation.NONE, Activation.RELU, Activation.RELU6, Activation.RELU_N1_TO_1])
 
 
@@ -125,7 +126,7 @@ def test_reductions(virtual_board, seed, dtype, shape, axes, kind):
     assert_equals_tflm(builder.graph(), virtual_board)
 
 
-@given(seeds, dtypes, shapes, st.sampled_from(["ADD", "SUB"]), activations, st.booleans(), st.booleans())
+@given(seeds, dtypes, shapes, st.sampled_from(["ADD", "SUB", "MUL"]), activations, st.booleans(), st.booleans())
 def test_arithmetic(virtual_board, seed, dtype, shape, kind, activation, broadcasts, is_constant):
     builder = ModelBuilder(seed, dtype)
     other = [n if not broadcasts or builder.random.random() < 0.5 else 1 for n in shape][
@@ -133,6 +134,87 @@ def test_arithmetic(virtual_board, seed, dtype, shape, kind, activation, broadca
     ]
     operands = [builder.input(*shape), (builder.constant if is_constant else builder.input)(*other)]
     builder.binary(kind, *operands[:: 1 if seed % 2 else -1], activation)
+    assert_equals_tflm(builder.graph(), virtual_board)
+
+
+@given(seeds, st.sampled_from(["ADD", "SUB", "MUL"]), activations, st.booleans())
+def test_int8_arithmetic_on_every_pair_of_values(virtual_board, seed, kind, activation, same_scales):
+    builder, codes = ModelBuilder(seed), np.arange(-128, 128, dtype=np.int8)
+    output = builder.binary(kind, builder.input(256, 1), builder.input(1, 256), activation)
+    if same_scales:  # many sums then fall exactly between two codes
+        builder.inputs[1].scales, output.scales = builder.inputs[0].scales, 2 * builder.inputs[0].scales
+    assert_equals_tflm(builder.graph(), virtual_board, [codes[:, None], codes[None]])
+
+
+@given(seeds, dtypes, pairs(1, 6), pairs(1, 5), pairs(1, 3), pairs(1, 6), st.booleans(), st.booleans())
+def test_transposed_convolution(virtual_board, seed, dtype, size, kernel, stride, channels, is_same, has_bias):
+    builder = ModelBuilder(seed, dtype)
+    source, extra = builder.input(1, *size, channels[0]), [seed % s for s in stride]
+    sizes = [
+        n * s - e if is_same else (n - 1) * s + k + e for n, k, s, e in zip(size, kernel, stride, extra, strict=True)
+    ]
+    weights, bias = builder.weights(source, (channels[1], *kernel, channels[0]))
+    output = builder.tensor((1, *sizes, channels[1]))
+    options = {"StrideH": stride[0], "StrideW": stride[1], "Padding": Padding.SAME if is_same else Padding.VALID}
+    builder.add(
+        "TRANSPOSE_CONV", [output.shape, weights, source, *[bias] * has_bias], output, "TransposeConv", **options
+    )
+    assert_equals_tflm(builder.graph(), virtual_board)
+
+
+@given(seeds, dtypes, pairs(0, 3), pairs(0, 3), pairs(1, 2), st.booleans())
+def test_padding_before_a_convolution(virtual_board, seed, dtype, rows, columns, stride, depthwise):
+    builder = ModelBuilder(seed, dtype)
+    source = builder.input(1, 6, 5, 4)
+    padded = builder.tensor((1, 6 + sum(rows), 5 + sum(columns), 4), like=source)
+    builder.add("PAD", [source, [(0, 0), rows, columns, (0, 0)]], padded, "Pad")
+    builder.convolution(padded, 4, (3, 3), stride, padding=Padding.VALID, depthwise=depthwise)
+    assert len(compile_graph(builder.graph(), Target.DSP).layers) == (1 if max(*rows, *columns) < 3 else 2)
+    assert_equals_tflm(builder.graph(), virtual_board)
+
+
+@pytest.mark.parametrize("dtype", ["int8", "int16", "float32"])
+def test_layers_without_a_bias(virtual_board, dtype):
+    builder = ModelBuilder(0, dtype)
+    source = builder.input(1, 9, 9, 8)
+    outputs = builder.convolution(source, 8, (3, 3)), builder.dense(source, 9)
+    for operator in builder.operators:
+        operator.inputs[2] = None
+    assert_equals_tflm(builder.graph(*outputs), virtual_board)
+
+
+@given(seeds, st.booleans())
+def test_32_bit_biases_show_the_last_bits_of_a_multiplier(virtual_board, seed, per_channel):
+    builder = ModelBuilder(seed, "int16")
+    source = builder.input(1, 30, 30, 4)
+    outputs = builder.convolution(source, 9, (1, 1)), builder.dense(source, 9, per_channel=per_channel)
+    for operator in builder.operators:
+        operator.inputs[2].dtype = np.dtype(np.int32)
+    assert_equals_tflm(builder.graph(*outputs), virtual_board)
+
+
+@given(seeds, dtypes, pairs(1, 3), pairs(1, 11), st.booleans(), st.integers(-14, -9), st.sampled_from([0.0, 1.5]))
+def test_lstm(virtual_board, seed, dtype, rows, sizes, is_time_major, cell_power, clip):
+    builder, (depth, units) = ModelBuilder(seed, dtype), sizes
+    source, hidden = builder.input(*rows, depth), builder.tensor((rows[is_time_major], units))
+    hidden.scales = hidden.scales / 4
+    cell = (
+        builder.tensor(hidden.shape)
+        if dtype == "float32"
+        else Tensor.quantised(hidden.shape, np.int16, 2.0**cell_power)
+    )
+    hidden.is_variable = cell.is_variable = True
+    weights, biases = zip(*(builder.weights(source, (units, depth), per_channel=False) for _ in range(4)), strict=True)
+    recurrent = [builder.weights(hidden, (units, units), per_channel=False)[0] for _ in range(4)]
+    inputs = [source, *weights, *recurrent, *[None] * 3, *biases, None, None, hidden, cell, *[None] * 4]
+    options = {"FusedActivationFunction": Activation.TANH, "TimeMajor": is_time_major, "CellClip": clip}
+    builder.add(
+        "UNIDIRECTIONAL_SEQUENCE_LSTM",
+        inputs,
+        builder.tensor((*rows, units), like=hidden),
+        "UnidirectionalSequenceLSTM",
+        **options,
+    )
     assert_equals_tflm(builder.graph(), virtual_board)
 
 

@@ -30,6 +30,7 @@ INLINE int32_t rescale(int32_t x, int32_t multiplier, int32_t shift)
 /* For the 48-bit sums of int16 layers, where the reference keeps 16 bits of the multiplier. */
 INLINE int32_t rescale_wide(int64_t x, int32_t multiplier, int32_t shift)
 {
+    shift = smaller(shift, 14);
     const int32_t coarse = multiplier < 0x7fff0000 ? (multiplier + (1 << 15)) >> 16 : 0x7fff;
     return (int32_t)((x * coarse + ((int64_t)1 << (14 - shift))) >> (15 - shift));
 }

@@ -3,15 +3,24 @@
 from collections.abc import Callable
 
 from codegen.graph import Operator
-from codegen.kernels import audio, convolution, elementwise, movement, pooling, reduction, softmax
+from codegen.kernels import (
+    audio,
+    binary,
+    convolution,
+    folding,
+    movement,
+    pooling,
+    recurrent,
+    reduction,
+    resize,
+    softmax,
+    transposed_convolution,
+    unary,
+)
 from codegen.step import Lowered, Target
 
+_NEURAL = (audio, convolution, transposed_convolution, pooling, recurrent, softmax)
+_GENERAL = (binary, unary, reduction, movement, resize, folding)
 KERNELS: dict[str, Callable[[Operator, Target], Lowered]] = {
-    **audio.KERNELS,
-    **convolution.KERNELS,
-    **elementwise.KERNELS,
-    **movement.KERNELS,
-    **pooling.KERNELS,
-    **reduction.KERNELS,
-    **softmax.KERNELS,
+    kind: kernel for module in (*_NEURAL, *_GENERAL) for kind, kernel in module.KERNELS.items()
 }

@@ -2,10 +2,8 @@
 
 from contextlib import suppress
 
-import numpy as np
-
-from codegen.fixed_point import activation_range
 from codegen.graph import Operator, require
+from codegen.kernels.checks import settle_shape
 from codegen.kernels.convolution_dsp import matrix_step, planar_step
 from codegen.kernels.filter import Filter
 from codegen.kernels.window import Window
@@ -31,27 +29,22 @@ def dense(operator: Operator, target: Target) -> Step:
     require(weights.ndim == 2 and source.size % weights.shape[1] == 0, "its weights do not fit its input")
     require(not operator.options.get("WeightsFormat"), "shuffled weights are not supported")
     window = Window.pointwise(source.size // weights.shape[1])
+    rows = source.shape[:-1] if operator.options.get("KeepNumDims") else [window.output_pixels]
+    settle_shape(operator.output, (*rows, len(weights)))
     return _step(Filter(operator, window, source, weights.shape[1], weights[:, None, :]), target)
 
 
 def _step(layer: Filter, target: Target) -> Step:
-    if target is Target.DSP and layer.source.dtype == np.int8:
+    if target is Target.DSP:
         with suppress(OutOfReachError):
             return planar_step(layer) if layer.is_depthwise else matrix_step(layer)
     return _portable_step(layer)
 
 
 def _portable_step(layer: Filter) -> Step:
-    reads = {"weights": layer.kernel, "bias": layer.bias}
-    if layer.source.dtype == np.int8:
-        reads["bias"] = layer.bias.astype(np.int32)
-    if layer.source.dtype.kind == "i":
-        reads["multipliers"] = layer.scaling.multipliers.astype(np.int32)
-        reads["shifts"] = layer.scaling.shifts.astype(np.int8)
-    low, high = activation_range(layer.operator)
     return Step(
-        body=render("convolution_portable.c.j2", layer=layer, sum_type=reads["bias"].dtype, low=low, high=high),
-        reads={"input": layer.source, **reads},
+        body=render("convolution_portable.c.j2", layer=layer),
+        reads={"input": layer.source, "weights": layer.kernel, **layer.output_tables},
         writes={"output": layer.operator.output},
         overlaps={layer.source: Overlap(layer.lead_bytes())},
     )

@@ -4,7 +4,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from tflite import TensorType
 
+from codegen.fixed_point import activation_range
 from codegen.graph import Operator, Tensor, require
 from codegen.kernels.checks import common_type, require_size
 from codegen.kernels.scaling import OutputScaling
@@ -51,14 +53,28 @@ class Filter:
     def scaling(self) -> OutputScaling:
         return OutputScaling.of(self.operator, self.source, self.operator.input(1), self.channels)
 
+    @property
+    def bounds(self) -> tuple[float, float]:
+        return activation_range(self.operator)
+
     @cached_property
     def bias(self) -> np.ndarray:
-        tensor = self.operator.optional_input(3 if self.operator.kind == "TRANSPOSE_CONV" else 2)
-        dtype = np.dtype(np.float32 if self.source.dtype.kind == "f" else np.int64)
+        """Its type is also that of the sums."""
+        allowed = {"float32": ("float32",), "int8": ("int32",), "int16": ("int64", "int32")}[self.source.dtype.name]
+        tensor = self.operator.optional_input(2)
         if tensor is None:
-            return np.zeros(self.channels, dtype)
-        require(tensor.dtype.kind == dtype.kind, f"its bias has the type {tensor.dtype}")
-        return tensor.values.reshape(self.channels).astype(dtype)
+            is_narrow = self.operator.options.get("QuantizedBiasType") == TensorType.INT32
+            return np.zeros(self.channels, allowed[-1 if is_narrow else 0])
+        common_type(tensor, allowed=allowed)
+        return tensor.values.reshape(self.channels)
+
+    @property
+    def output_tables(self) -> dict[str, np.ndarray]:
+        """What `finish_sum` in window.j2 reads."""
+        if self.source.dtype.kind == "f":
+            return {"bias": self.bias}
+        multipliers, shifts = self.scaling.multipliers.astype(np.int32), self.scaling.shifts.astype(np.int8)
+        return {"bias": self.bias, "multipliers": multipliers, "shifts": shifts}
 
     @property
     def bias_for_raw_inputs(self) -> np.ndarray:

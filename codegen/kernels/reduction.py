@@ -1,10 +1,10 @@
-"""Mean, sum, maximum and minimum over some axes."""
+"""Mean, sum, maximum and minimum over some axes, and where the last two are."""
 
 import math
 
 from codegen.fixed_point import quantise_multiplier, stored_range
 from codegen.graph import Operator, require
-from codegen.kernels.checks import common_type, require_size
+from codegen.kernels.checks import common_type, settle_shape
 from codegen.kernels.loops import Nest, dense_strides
 from codegen.rendering import c_number, render
 from codegen.step import Step, Target
@@ -17,7 +17,8 @@ def reduce(operator: Operator, target: Target) -> Step:
     axes = sorted({range(rank)[axis] for axis in operator.input(1).values.ravel()})
     kept = [axis for axis in range(rank) if axis not in axes]
     count = math.prod(source.shape[axis] for axis in axes)
-    require_size(output, source.size // count)
+    keeps_rank = operator.options.get("KeepDims", False)
+    settle_shape(output, [n if a in kept else 1 for a, n in enumerate(source.shape) if keeps_rank or a in kept])
     low, high = stored_range(output, -math.inf, math.inf)
     start, combine, finish = 0, "total + value", "total"
     if operator.kind in ("REDUCE_MAX", "REDUCE_MIN"):
@@ -43,4 +44,21 @@ def reduce(operator: Operator, target: Target) -> Step:
     return Step(body, {"input": source}, {"output": output})
 
 
-KERNELS = dict.fromkeys(("MEAN", "SUM", "REDUCE_MAX", "REDUCE_MIN"), reduce)
+def arg_extreme(operator: Operator, target: Target) -> Step:
+    source, output = operator.input(), operator.output
+    common_type(source)
+    common_type(output, allowed=("int32", "int64"))
+    axis = range(len(source.shape))[operator.input(1).values.item()]
+    settle_shape(output, source.shape[:axis] + source.shape[axis + 1 :])
+    sizes = {
+        "outer": math.prod(source.shape[:axis]),
+        "count": source.shape[axis],
+        "inner": math.prod(source.shape[axis + 1 :]),
+    }
+    body = render("arg_extreme.c.j2", sign=">" if operator.kind == "ARG_MAX" else "<", **sizes)
+    return Step(body, {"input": source}, {"output": output})
+
+
+KERNELS = dict.fromkeys(("MEAN", "SUM", "REDUCE_MAX", "REDUCE_MIN"), reduce) | dict.fromkeys(
+    ("ARG_MAX", "ARG_MIN"), arg_extreme
+)

@@ -21,8 +21,6 @@ class OutputScaling:
         require(len(weights.scales) in (1, channels), "its weights need one scale, or one for each channel")
         require(not weights.zero_points.any(), "its weights must have a zero point of 0")
         products = source.scale * weights.scales.astype(np.float64)
-        if operator.kind == "FULLY_CONNECTED" and len(products) == 1:
-            products = products.astype(np.float32)  # the reference rounds here, and only here
         pairs = [quantise_multiplier(product / operator.output.scale) for product in products.tolist()]
         multipliers, shifts = np.broadcast_to(pairs, (channels, 2)).T
         return cls(multipliers, shifts, operator.output.zero_point, *activation_range(operator))

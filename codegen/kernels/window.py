@@ -1,11 +1,13 @@
 """The geometry of a window that slides over an image."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from tflite import Padding
 
 from codegen.graph import Operator, require
+from codegen.kernels.checks import settle_shape
 
 MAX_EXTENT = 1 << 15
 
@@ -20,14 +22,24 @@ class Axis:
     padding: int = 0  # before the first element
 
     @classmethod
-    def sliding(cls, input_size: int, kernel: int, stride: int, dilation: int, padding_mode: int) -> "Axis":
+    def sliding(
+        cls,
+        input_size: int,
+        kernel: int,
+        stride: int,
+        dilation: int,
+        padding_mode: int,
+        explicit: Sequence[int] = (0, 0),
+    ) -> "Axis":
+        """`explicit` is the padding on both sides of a VALID window."""
         extent = (kernel - 1) * dilation + 1
         require(min(kernel, stride, dilation) > 0, "its kernel, stride and dilation must be positive")
         require(max(extent, stride, dilation) < MAX_EXTENT, f"its window spans more than {MAX_EXTENT} elements")
-        positions = input_size if padding_mode == Padding.SAME else input_size - extent + 1
+        positions = input_size if padding_mode == Padding.SAME else input_size + sum(explicit) - extent + 1
         require(positions > 0, "its window is larger than its input")
         output_size = -(-positions // stride)
-        padding = max(0, (output_size - 1) * stride + extent - input_size) // 2
+        needed = max(0, (output_size - 1) * stride + extent - input_size)
+        padding = needed // 2 if padding_mode == Padding.SAME else explicit[0]
         return cls(input_size, output_size, kernel, stride, dilation, padding)
 
     @property
@@ -48,7 +60,7 @@ class Axis:
 
     @property
     def is_identity(self) -> bool:
-        return self.kernel == 1 and self.input_size == self.output_size
+        return self.kernel == 1 and self.input_size == self.output_size and not self.is_padded
 
     @property
     def starts(self) -> np.ndarray:
@@ -66,11 +78,17 @@ class Window:
         require(len(operator.input().shape) == len(operator.output.shape) == 4, "it needs 4D tensors")
         batches, height, width, _ = operator.input().shape
         options = operator.options
+        paddings = options.get("ExplicitPadding", [(0, 0), (0, 0)])
         rows, columns = (
-            Axis.sliding(size, kernel, options[f"Stride{a}"], options.get(f"Dilation{a}Factor", 1), options["Padding"])
-            for size, kernel, a in ((height, kernel_height, "H"), (width, kernel_width, "W"))
+            Axis.sliding(
+                size, kernel, options[f"Stride{a}"], options.get(f"Dilation{a}Factor", 1), options["Padding"], explicit
+            )
+            for size, kernel, a, explicit in zip(
+                (height, width), (kernel_height, kernel_width), "HW", paddings, strict=True
+            )
         )
         expected = (batches, rows.output_size, columns.output_size)
+        settle_shape(operator.output, (*expected, operator.output.shape[3]))
         require(operator.output.shape[:3] == expected, f"its output should have the shape {expected} by channels")
         if rows.is_identity and columns.is_identity:
             return cls.pointwise(batches * height * width)

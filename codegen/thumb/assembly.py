@@ -5,6 +5,7 @@ missing, every free register is filled with the operands that are needed next.
 """
 
 import hashlib
+import re
 from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -37,7 +38,7 @@ class Value:
 
 @dataclass(frozen=True)
 class Operation:
-    text: str  # with {0}, {1}, ... for the operands; of the values, only the first may be written
+    text: str  # with {0}, {1}, ... for the operands
     operands: tuple[Value | str, ...]
 
 
@@ -115,7 +116,8 @@ class Routine:
                     self.emit(f"{value.load} {held[value]}, {value.source}")
             names = [held[operand] if isinstance(operand, Value) else operand for operand in operation.operands]
             self.emit(*operation.text.format(*names).split("; "))
-            modified.update(operation.operands[:1])
+            written = re.findall(r"(?:^|; )(?!str)\S+ \{(\d)\}", operation.text)
+            modified.update(operation.operands[int(position)] for position in written)
             for value in values:
                 uses[value].popleft()
                 if not uses[value]:
@@ -130,4 +132,4 @@ class Routine:
     def definition(self) -> str:
         words = set(" ".join(self.lines).translate(str.maketrans(",[]", "   ")).split())
         saved = [register for register in REGISTERS[4:12] if register in words]
-        return render("routine.c.j2", routine=self, saved=saved)
+        return render("routine.c.j2", routine=self, saved=saved, saves_floats="s16" in words)

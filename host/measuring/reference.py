@@ -7,6 +7,7 @@ import numpy as np
 from codegen.audio_front_end import OPERATOR_NAME
 from codegen.graph import Graph, ModelError
 from codegen.native import NativeModel
+from codegen.tflite_reader import parse_graph
 from host.measuring.oracle import tflm_outputs
 
 FLOAT_TOLERANCE = 1e-4
@@ -16,14 +17,22 @@ def reference_outputs(
     content: bytes, graph: Graph, inputs: Sequence[np.ndarray]
 ) -> tuple[str, list[np.ndarray]] | None:
     """The outputs, and the name of what computed them."""
-    has_front_end = any(operator.kind == OPERATOR_NAME for operator in graph.operators)
-    if not has_front_end and (outputs := tflm_outputs(content, inputs)):
+    if _suits_tflm(content, graph) and (outputs := tflm_outputs(content, inputs)):
         return "TensorFlow Lite Micro's reference kernels", outputs
     try:
         outputs = NativeModel(graph).run([np.asarray(values)[None] for values in inputs])
     except ModelError:
         return None
     return "evoboard's portable C on this computer", [values[0] for values in outputs]
+
+
+def _suits_tflm(content: bytes, graph: Graph) -> bool:
+    """It infers no shapes, and pads a quantised SPACE_TO_BATCH_ND with a value that it never sets."""
+    for declared, operator in zip(parse_graph(content).operators, graph.operators, strict=True):
+        pads_wrongly = operator.kind == "SPACE_TO_BATCH_ND" and operator.output.dtype.kind != "f"
+        if operator.kind == OPERATOR_NAME or pads_wrongly or declared.outputs[0].shape != operator.outputs[0].shape:
+            return False
+    return True
 
 
 def agree(actual: bytes, expected: np.ndarray) -> bool:

@@ -19,6 +19,7 @@ include @peripherals.cs
 mach create
 machine LoadPlatformDescription @nrf52840.repl
 logLevel 3
+emulation SetGlobalQuantum "0.005"
 emulation CreateUartPtyTerminal "link" "uart" true
 connector Connect sysbus.uart0 link
 sysbus LoadELF @firmware.elf

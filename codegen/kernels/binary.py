@@ -1,0 +1,102 @@
+"""Arithmetic on two tensors, with broadcasting."""
+
+import itertools
+from collections.abc import Callable
+
+import numpy as np
+
+from codegen.fixed_point import activation_range, quantise_multiplier, rescale
+from codegen.graph import Operator, Tensor
+from codegen.kernels.checks import NUMBER_TYPES, common_type
+from codegen.kernels.elementwise import centred, elementwise_step, rescaled, stored
+from codegen.step import Lowered, Step, Target
+
+ADD_HEADROOM_BITS = {"int8": 20, "int16": 15}
+FLOAT_EXPRESSIONS = {
+    "ADD": "a + b",
+    "SUB": "a - b",
+    "MUL": "a * b",
+    "DIV": "a / b",
+    "SQUARED_DIFFERENCE": "(a - b) * (a - b)",
+    "PRELU": "a >= 0 ? a : a * b",
+}
+CHOICES = {"MAXIMUM": "a > b ? a : b", "MINIMUM": "a < b ? a : b"}
+
+
+def _sum(operator: Operator, a: Tensor, b: Tensor, output: Tensor) -> str:
+    sign = 1 if operator.kind == "ADD" else -1
+    headroom, common_scale = 1 << ADD_HEADROOM_BITS[a.dtype.name], 2 * max(a.scale, b.scale)
+    factors = np.array([a.scale / common_scale, b.scale / common_scale, common_scale / (headroom * output.scale)])
+    if a.dtype == np.int8:
+        steps = [quantise_multiplier(factor) for factor in factors.tolist()]
+        codes = np.arange(-128, 128)
+        left, right = (
+            rescale((codes - t.zero_point) * headroom, *step) for t, step in zip((a, b), steps, strict=False)
+        )
+        results = rescale(left[:, None] + sign * right, *steps[2]) + output.zero_point
+        if line := _exact_line(
+            results, (a.scale / output.scale, sign * b.scale / output.scale), activation_range(operator)
+        ):
+            return line
+    terms = [rescaled(f"{centred(name, t)} * {headroom}", f) for name, t, f in zip("ab", (a, b), factors, strict=False)]
+    return stored(
+        rescaled(f"{terms[0]} {'+' if sign > 0 else '-'} {terms[1]}", factors[2]), output, activation_range(operator)
+    )
+
+
+def _exact_line(results: np.ndarray, slopes: tuple[float, float], bounds: tuple[int, int]) -> str | None:
+    """Two multiply-adds and a shift that give `results` for all 65,536 pairs of inputs, if there are such."""
+    low, high = bounds
+    bits = 30 - int(np.abs(results).max() + 256 * max(map(abs, slopes))).bit_length() + 1
+    codes, floors = np.arange(-128, 128), results.clip(low, high) << max(bits, 0)
+    for nudges in itertools.product((0, 1, -1), repeat=2) if bits > 8 else ():
+        a, b = (round(slope * 2**bits) + nudge for slope, nudge in zip(slopes, nudges, strict=True))
+        slack = floors - (a * codes[:, None] + b * codes)
+        offset = slack[results > low].max(initial=slack.min())
+        if (
+            offset < slack[results < high].min(initial=slack.max()) + 2**bits
+            and abs(offset) + 128 * (abs(a) + abs(b)) < 2**31
+        ):
+            return f"clamp((a * {a} + b * {b} + {offset}) >> {bits}, {low}, {high})"
+    return None
+
+
+def _product(operator: Operator, a: Tensor, b: Tensor, output: Tensor) -> str:
+    product = rescaled(f"{centred('a', a)} * {centred('b', b)}", a.scale * b.scale / output.scale)
+    if operator.kind == "PRELU":
+        product = f"(a >= {a.zero_point} ? {rescaled(centred('a', a), a.scale / output.scale)} : {product})"
+    return stored(product, output, activation_range(operator))
+
+
+def _squared_difference(operator: Operator, a: Tensor, b: Tensor, output: Tensor) -> str:
+    headroom, common_scale = 128 if a.dtype == np.int8 else 1, 2 * max(a.scale, b.scale)
+    left, right = (
+        rescaled(f"{centred(n, t)} * {headroom}", t.scale / common_scale) for n, t in zip("ab", (a, b), strict=True)
+    )
+    return stored(rescaled(f"squared({left} - {right})", common_scale**2 / (headroom**2 * output.scale)), output)
+
+
+INTEGER_EXPRESSIONS: dict[str, Callable[[Operator, Tensor, Tensor, Tensor], str]] = {
+    "ADD": _sum,
+    "SUB": _sum,
+    "MUL": _product,
+    "PRELU": _product,
+    "SQUARED_DIFFERENCE": _squared_difference,
+}
+
+
+def binary(operator: Operator, target: Target) -> Step:
+    a, b, output = operator.input(0), operator.input(1), operator.output
+    has_int8_slopes = operator.kind == "PRELU" and a.dtype == np.int16 and b.dtype == np.int8
+    allowed = ("float32",) if operator.kind == "DIV" else NUMBER_TYPES
+    is_float = common_type(a, a if has_int8_slopes else b, output, allowed=allowed) == "float32"
+    if operator.kind in CHOICES:
+        expression = CHOICES[operator.kind]
+    elif is_float:
+        expression = stored(FLOAT_EXPRESSIONS[operator.kind], output, activation_range(operator))
+    else:
+        expression = INTEGER_EXPRESSIONS[operator.kind](operator, a, b, output)
+    return elementwise_step([a, b], output, expression)
+
+
+KERNELS: dict[str, Callable[[Operator, Target], Lowered]] = dict.fromkeys([*FLOAT_EXPRESSIONS, *CHOICES], binary)

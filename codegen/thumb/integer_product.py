@@ -1,0 +1,182 @@
+"""The matrix product with int8 weights, which stay four to a word in flash.
+
+SMLAD wants 16-bit pairs, so a word of weights normally costs two unpacking instructions. The *folded* form
+for int8 inputs needs one. With R = 256*w0 + w1 as the stored halfword,
+
+    R * (a0 - 127) + w1 * (256*a1 + 127 - a0) = 256 * (w0 * (a0 - 127) + w1 * a1),
+
+so R is used as it is loaded. It costs eight bits of the accumulator, and is chosen when the weights prove
+that no input can overflow the rest.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from codegen.kernels.scaling import OutputScaling, sum_bounds
+from codegen.thumb.assembly import MAX_OFFSET_BYTES, REGISTERS, Operation, OutOfReachError, Routine, Value, address, op
+from codegen.thumb.product import OUTPUT, TILE, WEIGHTS, Product
+from codegen.thumb.requantise import PARAMETER_WORDS, ChannelValues, channel_parameters, requantise
+
+FOLD_OFFSET = 127
+FOLD_ADDEND = (-FOLD_OFFSET & 0xFFFF) * 0x10001
+FOLD = "sxtab16 {0}, {2}, {1}; eor {1}, {1}, #0x007f007f"
+UNPACK = "sxtb16 {0}, {1}, ror #8; sxtb16 {1}, {1}"
+# One pixel can do without a tile, at a cycle for each word and block. That pays for few blocks, or saves much RAM.
+DIRECT_MAX_CHANNELS, DIRECT_MIN_DEPTH = 20, 1024
+
+
+@dataclass(frozen=True)
+class IntegerProduct(Product):
+    """Leaves plain 32-bit sums of int16 inputs, for C to finish."""
+
+    step_bytes = 8
+    result_bytes = 4
+
+    def __post_init__(self) -> None:
+        if np.abs(self.weights, dtype=np.int64).sum(axis=1).max() >= self._weight_limit:
+            raise OutOfReachError
+
+    _weight_limit = 2**16
+
+    @cached_property
+    def folded(self) -> bool:
+        return False
+
+    @property
+    def tile_pixels(self) -> int:
+        reach = MAX_OFFSET_BYTES // (self.result_bytes * (len(self.weights) + 4)) + 1
+        return min(self.pixels, 4 if self.folded else 3, reach)
+
+    @property
+    def block_channels(self) -> int:
+        return min(self.group_channels, 4 if self.tile_pixels == 1 else 2)
+
+    def _weight_words(self) -> np.ndarray:
+        # Unpacking gives the odd bytes first, and those must meet the first word of inputs.
+        return (
+            np.ascontiguousarray(self.weights.reshape(-1, 4)[:, [2, 0, 3, 1]])
+            .view(np.int32)
+            .reshape(len(self.weights), -1)
+        )
+
+    def _parameter_words(self) -> np.ndarray:
+        return np.zeros((len(self.weights), 0), np.int32)
+
+    def _sums(self, pixels: int) -> list[list[str]]:
+        return np.reshape(REGISTERS[-pixels * self.block_channels :], (-1, pixels)).tolist()
+
+    def _temporaries(self, pixels: int) -> tuple[str, ...]:
+        return REGISTERS[2 : -pixels * self.block_channels]
+
+    def _inputs(self, step: int, pixel: int) -> tuple[list[Operation], list[Value]]:
+        """The two pairs of one step, and what makes them."""
+        return [], [Value(address(TILE, 4 * ((2 * step + half) * self.tile_pixels + pixel))) for half in range(2)]
+
+    def _steps(self, pixels: int, steps: range, *, opening: bool) -> list[Operation]:
+        operations, sums = [], self._sums(pixels)
+        for step in steps:
+            words = [Value(address(WEIGHTS, 4 * (step * len(sums) + channel))) for channel in range(len(sums))]
+            inputs = [self._inputs(step, pixel) for pixel in range(pixels)]
+            operations += [operation for making, _ in inputs for operation in making]
+            if pixels == 1:  # a channel at a time needs the fewest registers
+                order = [([channel], half) for channel in range(len(sums)) for half in range(2)]
+            else:
+                order = [(list(range(len(sums))), half) for half in range(2)]
+            for channels, half in order:
+                pairs = {c: words[c] if half or self.folded else Value(key=words[c]) for c in channels}
+                if half or not self.folded:
+                    operations += [
+                        op("sxtb16 {0}, {1}" + ("" if half else ", ror #8"), pairs[c], words[c]) for c in channels
+                    ]
+                text = "smuad {0}, {1}, {2}" if opening and step == half == 0 else "smlad {0}, {1}, {2}, {0}"
+                operations += [
+                    op(text, sums[c][p], pairs[c], inputs[p][1][half]) for p in range(pixels) for c in channels
+                ]
+        return operations
+
+    def _epilogue(self, pixels: int, first_word: int) -> list[Operation]:
+        store = "strb" if self.result_bytes == 1 else "str"
+        return [
+            op(
+                f"{store} {{1}}, {address('{0}', (pixel * len(self.weights) + channel) * self.result_bytes)}",
+                OUTPUT,
+                total,
+            )
+            for channel, row in enumerate(self._sums(pixels))
+            for pixel, total in enumerate(row)
+        ]
+
+
+@dataclass(frozen=True)
+class Int8Product(IntegerProduct):
+    """From int8 inputs to finished int8 outputs."""
+
+    bias: np.ndarray  # with the input's zero point folded in
+    scaling: OutputScaling
+    is_one_run: bool  # a dense layer on a single row
+
+    cell_bytes = 8
+    result_bytes = 1
+    _weight_limit = 2**23
+
+    @cached_property
+    def _fold_correction(self) -> np.ndarray:
+        return FOLD_OFFSET * self.weights[:, ::2].sum(axis=1, dtype=np.int64)
+
+    @cached_property
+    def folded(self) -> bool:
+        fits_halfword = not np.any((self.weights[:, ::2] == -128) & (self.weights[:, 1::2] < 0))
+        bounds = np.array(sum_bounds(self.weights)) - self._fold_correction
+        return fits_halfword and bool(np.abs(bounds).max() < 2**23)
+
+    @property
+    def reads_input_directly(self) -> bool:  # type: ignore[override]
+        channels, depth = self.weights.shape
+        return self.is_one_run and (channels <= DIRECT_MAX_CHANNELS or depth >= DIRECT_MIN_DEPTH)
+
+    @property
+    def step_bytes(self) -> int:  # type: ignore[override]
+        return 4 if self.reads_input_directly else 8
+
+    def _weight_words(self) -> np.ndarray:
+        packed = 256 * self.weights[:, ::2].astype(np.int16) + self.weights[:, 1::2] if self.folded else self.weights
+        return np.ascontiguousarray(packed).view(np.int32)
+
+    def _parameter_words(self) -> np.ndarray:
+        return self._parameters
+
+    @cached_property
+    def _parameters(self) -> np.ndarray:
+        parameters = channel_parameters(self.scaling, self.bias, *sum_bounds(self.weights))
+        parameters[:, 0] += (2 * self.folded * self._fold_correction).astype(np.int32)
+        return parameters
+
+    def _prepare_widening(self, routine: Routine) -> None:
+        if self.folded:
+            routine.set("r3", FOLD_ADDEND)
+
+    def _widened(self, word: Value, place: int) -> Operation:
+        stores = f"; str {{0}}, {address('r1', place)}; str {{1}}, {address('r1', place + 4)}"
+        return op((FOLD if self.folded else UNPACK) + stores, "r12", word, "r3")
+
+    def _temporaries(self, pixels: int) -> tuple[str, ...]:
+        return super()._temporaries(pixels)[: -1 if self.reads_input_directly else None]
+
+    def _inputs(self, step: int, pixel: int) -> tuple[list[Operation], list[Value]]:
+        if not self.reads_input_directly:
+            return [], [Value(address(TILE, 8 * (step * self.tile_pixels + pixel) + 4 * half)) for half in range(2)]
+        word, addend = Value(address(TILE, 4 * step)), super()._temporaries(1)[-1]
+        first = Value(key=word)
+        setting = [op(f"movw {addend}, #{FOLD_ADDEND & 0xFFFF}; movt {addend}, #{FOLD_ADDEND >> 16}")] * (step == 0)
+        return [*setting, op(FOLD if self.folded else UNPACK, first, word, addend)], [first, word]
+
+    def _epilogue(self, pixels: int, first_word: int) -> list[Operation]:
+        operations, doubling = [], "asr #7" if self.folded else "lsl #1"
+        for channel, row in enumerate(self._sums(pixels)):
+            start = first_word + channel * PARAMETER_WORDS
+            values = ChannelValues(*(Value(address(WEIGHTS, 4 * (start + i))) for i in range(PARAMETER_WORDS)))
+            operations += [op(f"add {{0}}, {{1}}, {{0}}, {doubling}", total, values.bias) for total in row]
+            operations += requantise(row, values, self.scaling)
+        return operations + super()._epilogue(pixels, first_word)

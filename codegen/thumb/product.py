@@ -1,0 +1,141 @@
+"""The matrix product behind convolutions and dense layers, whatever the type of its numbers.
+
+A few pixels' inputs are gathered into a tile in RAM. Weights stream from flash once for each tile, a block of
+channels at a time, and each block is followed by its output parameters. The depth is counted in words of input.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from codegen.thumb.assembly import REGISTERS, Operation, Routine, Value, address, op
+
+TILE, WEIGHTS = "r0", "r1"
+STRAIGHT_COPIES = 16
+OUTPUT = Value(address("sp", 0))
+
+
+@dataclass(frozen=True)
+class Product(ABC):
+    weights: np.ndarray  # channels by depth, which fills whole words of input
+    pixels: int
+    group_channels: int  # those that see the same inputs
+
+    @property
+    @abstractmethod
+    def tile_pixels(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def block_channels(self) -> int: ...
+
+    @abstractmethod
+    def _weight_words(self) -> np.ndarray:
+        """Channels by steps."""
+
+    @abstractmethod
+    def _parameter_words(self) -> np.ndarray:
+        """A row for each channel."""
+
+    @abstractmethod
+    def _steps(self, pixels: int, steps: range, *, opening: bool) -> list[Operation]:
+        """The multiply-adds for some words of each channel's weights."""
+
+    @abstractmethod
+    def _epilogue(self, pixels: int, first_word: int) -> list[Operation]:
+        """Stores the block's results at OUTPUT."""
+
+    @abstractmethod
+    def _temporaries(self, pixels: int) -> tuple[str, ...]: ...
+
+    def _widened(self, word: Value, place: int) -> Operation:
+        return op(f"str {{0}}, {address('r1', place)}", word)
+
+    def _prepare_widening(self, routine: Routine) -> None:
+        """Nothing, where inputs go into the tile as they are."""
+        return
+
+    cell_bytes = 4  # what a word of input takes in the tile
+    step_bytes = 4  # what a pixel takes in the tile for each word of weights
+    result_bytes = 1
+    straight_steps = 16  # what fits the 2 kB instruction cache beside the epilogue
+    reads_input_directly = False
+
+    @property
+    def step_count(self) -> int:
+        return self.weights[0].nbytes // 4
+
+    @property
+    def tile_bytes(self) -> int:
+        return 0 if self.reads_input_directly else self.tile_pixels * self.step_count * self.step_bytes
+
+    def weight_stream(self) -> np.ndarray:
+        """One row for each block. Where the channels do not divide, the last block repeats some."""
+        group, block = self.group_channels, self.block_channels
+        starts = np.arange(0, len(self.weights), group)[:, None] + np.minimum(np.arange(0, group, block), group - block)
+        members = starts.reshape(-1, 1) + np.arange(block)
+        parts = (self._weight_words()[members].transpose(0, 2, 1), self._parameter_words()[members])
+        return np.hstack([part.reshape(len(members), -1) for part in parts])
+
+    def widen(self, rows: int, row_words: int, *, rows_are_pixels: bool) -> Routine:
+        """Fills the tile from `rows` runs of bytes, `pitch` apart: one pixel's patch, or a pixel each."""
+        routine = Routine("widen", ["const int8_t *source", "int8_t *tile", "int32_t pitch"])
+        word_bytes = self.cell_bytes * self.tile_pixels
+        row_bytes = self.cell_bytes if rows_are_pixels else row_words * word_bytes
+        self._prepare_widening(routine)
+
+        def copy(words: int, tile_offset: int) -> None:
+            steps = [self._widened(Value(address("r0", 4 * i)), tile_offset + i * word_bytes) for i in range(words)]
+            routine.schedule(steps, REGISTERS[4 : 4 + min(words, 4)])
+
+        if rows * row_words <= 2 * STRAIGHT_COPIES:
+            for row in range(rows):
+                routine.emit(*(["add r0, r2"] if row else []))
+                copy(row_words, row * row_bytes)
+            return routine
+        rounds, rest = divmod(row_words, STRAIGHT_COPIES) if row_words >= 2 * STRAIGHT_COPIES else (0, row_words)
+        with routine.repeat(rows, "lr"):
+            if rounds:
+                with routine.repeat(rounds, "r8"):
+                    copy(STRAIGHT_COPIES, 0)
+                    routine.advance("r0", STRAIGHT_COPIES * 4)
+                    routine.advance("r1", STRAIGHT_COPIES * word_bytes)
+            copy(rest, 0)
+            routine.emit("add r0, r2")
+            routine.advance("r0", -rounds * STRAIGHT_COPIES * 4)
+            routine.advance("r1", row_bytes - rounds * STRAIGHT_COPIES * word_bytes)
+        return routine
+
+    def multiply(self, pixels: int) -> Routine:
+        """Writes the channels from `output` up to `end` for the tile's first `pixels`."""
+        routine = Routine("multiply", ["const int8_t *tile", "const int32_t *weights", "void *output", "void *end"])
+        channels, temporaries = self.block_channels, self._temporaries(pixels)
+        output, end = routine.slot(), routine.slot()
+        routine.emit(f"str r3, {end}", "0:", f"str r2, {output}")
+        lead, rounds, round_steps = self._loop_shape(pixels)
+        round_bytes = round_steps * self.step_bytes * self.tile_pixels
+        operations = self._steps(pixels, range(lead), opening=True)
+        if rounds:
+            routine.schedule(operations, temporaries)
+            with routine.repeat(rounds, temporaries[0], on_stack=True):
+                routine.schedule(self._steps(pixels, range(lead, lead + round_steps), opening=False), temporaries)
+                routine.advance(TILE, round_bytes)
+                routine.advance(WEIGHTS, round_steps * 4 * channels)
+            operations = []
+        routine.schedule(operations + self._epilogue(pixels, lead * channels), temporaries)
+        routine.advance(TILE, -rounds * round_bytes)
+        routine.advance(WEIGHTS, 4 * channels * (lead + self._parameter_words().shape[1]))
+        routine.emit(f"ldr r2, {output}", f"ldr r3, {end}", f"adds r2, #{channels * self.result_bytes}")
+        routine.emit("cmp r2, r3", "bne 0b")
+        return routine
+
+    def _loop_shape(self, pixels: int) -> tuple[int, int, int]:
+        """Steps before the loop, its rounds, and the steps in a round."""
+        # The last few pixels run once, so their code is kept short.
+        budget = self.straight_steps if pixels == self.tile_pixels else self.straight_steps // 2
+        count = self.step_count
+        if count <= budget:
+            return count, 0, 0
+        shapes = [(1 + (count - 1) % size, (count - 1) // size, size) for size in range(1, budget)]
+        return min((s for s in shapes if s[0] + s[2] <= budget), key=lambda s: (s[1], s[0] + s[2]))

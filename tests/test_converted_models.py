@@ -1,0 +1,72 @@
+"""What TensorFlow's own converter makes of Keras models, with the batch size left free."""
+
+import numpy as np
+import pytest
+
+from codegen.native import NativeModel
+from host.measuring.deployment import deploy
+from host.measuring.inputs import random_inputs
+from host.measuring.session import measure
+
+
+def mobile(layers, inputs):
+    x = layers.Conv2D(8, 3, 2, activation="hard_swish")(layers.ZeroPadding2D(((0, 1), (0, 1)))(inputs[0]))
+    x = layers.ReLU(6.0)(layers.DepthwiseConv2D(3, padding="same", dilation_rate=2)(x))
+    gate = layers.Conv2D(8, 1, activation="sigmoid")(layers.GlobalAveragePooling2D(keepdims=True)(x))
+    x = layers.LeakyReLU()(layers.Conv2D(6, 3)(x * gate))
+    return [layers.Dense(4, "softmax")(layers.Flatten()(x))]
+
+
+def decoder(layers, inputs):
+    small = layers.Conv2D(4, 3, padding="same", activation="tanh")(layers.MaxPool2D()(inputs[0]))
+    x = layers.Concatenate()([layers.Conv2DTranspose(5, 3, 2, "same")(small), layers.UpSampling2D()(small), inputs[1]])
+    return [layers.Cropping2D(1)(x), layers.GlobalMaxPooling2D()(small)]
+
+
+def temporal(layers, inputs):
+    x = layers.Conv1D(6, 3, padding="causal", dilation_rate=2, activation="relu")(layers.Reshape((36, 12))(inputs[0]))
+    x = layers.AveragePooling1D(2)(layers.SeparableConv1D(5, 3)(layers.GroupNormalization(-1)(x)))
+    return [layers.Dense(3)(layers.Permute((2, 1))(x))]
+
+
+def convert(build, dtype):
+    import keras
+    import tensorflow as tf
+
+    keras.utils.set_random_seed(0)
+    inputs = [keras.Input((12, 12, 3)) for _ in range(2 if build is decoder else 1)]
+    converter = tf.lite.TFLiteConverter.from_keras_model(keras.Model(inputs, build(keras.layers, inputs)))
+    if dtype != "float32":
+        random, operators = np.random.default_rng(0), tf.lite.OpsSet
+        converter.optimizations = [tf.lite.Optimize.DEFAULT]
+        converter.representative_dataset = lambda: (
+            [random.normal(size=(1, 12, 12, 3)).astype("f") for _ in inputs] for _ in range(8)
+        )
+        wide = operators.EXPERIMENTAL_TFLITE_BUILTINS_ACTIVATIONS_INT16_WEIGHTS_INT8
+        converter.target_spec.supported_ops = (
+            [operators.TFLITE_BUILTINS_INT8] if dtype == "int8" else [wide, operators.TFLITE_BUILTINS]
+        )
+    return converter.convert()
+
+
+@pytest.mark.parametrize("dtype", ["int8", "int16", "float32"])
+@pytest.mark.parametrize("build", [mobile, decoder, temporal])
+def test_converted_models_match_the_reference(virtual_board, build, dtype):
+    import tensorflow as tf
+
+    model = deploy(convert(build, dtype), "compiled", virtual_board.runner.identity)
+    assert measure(virtual_board, model).matches_reference
+
+    # TensorFlow Lite itself infers shapes, which its Micro edition cannot. It lacks some int16 kernels.
+    content = convert(build, "float32") if dtype == "int16" else model.content
+    interpreter, inputs = tf.lite.Interpreter(model_content=content), random_inputs(model.graph)
+    interpreter.allocate_tensors()
+    inputs = [values.clip(-2, 2) for values in inputs]  # within what was calibrated
+    for details, values in zip(interpreter.get_input_details(), inputs, strict=True):
+        interpreter.set_tensor(details["index"], values)
+    interpreter.invoke()
+    outputs = NativeModel(model.graph).run([values[None] for values in inputs])
+    for details, actual in zip(interpreter.get_output_details(), outputs, strict=True):
+        expected = interpreter.get_tensor(details["index"])
+        tolerance = {"int8": 0.03, "int16": 0.05, "float32": 1e-5}[dtype] * float(np.abs(expected).max())
+        assert actual[0] == pytest.approx(expected, abs=tolerance)

@@ -51,6 +51,16 @@ def arena_bytes(offsets: dict[Buffer, int]) -> int:
     return max(offset + align(buffer.size_bytes) for buffer, offset in offsets.items())
 
 
+def largest_gap(offsets: dict[Buffer, int], step: int, limit_bytes: int) -> tuple[int, int]:
+    """The offset and size of the most room that is free during `step`."""
+    gaps, reached = [], 0
+    alive = [(o, o + align(b.size_bytes)) for b, o in offsets.items() if b.first_step <= step <= b.last_step]
+    for start, end in sorted([*alive, (limit_bytes, limit_bytes)]):
+        gaps.append((reached, start - reached))
+        reached = max(reached, end)
+    return max(gaps, key=lambda gap: gap[1])
+
+
 def _first_fit(order: Sequence[Buffer], rivals: dict[Buffer, list[Buffer]]) -> dict[Buffer, int]:
     offsets: dict[Buffer, int] = {}
     for buffer in order:

@@ -8,11 +8,12 @@ import numpy as np
 
 from codegen.graph import Graph, Tensor, require
 from codegen.lowering import LoweredGraph, lower_graph
-from codegen.memory_plan import Buffer, align, arena_bytes, plan_memory
+from codegen.memory_plan import Buffer, align, arena_bytes, largest_gap, plan_memory
 from codegen.rendering import c_type, render
 from codegen.step import Step, Target
 
-OVERREAD_BYTES = 8  # kernels load whole words, also where a row ends within one
+MARGIN_BYTES = 16  # at both ends of the arena: kernels load whole words, and ignore what is beside a tensor
+MAX_EXTRA_SPARE_BYTES = 4096  # and at most half of what the model needs
 MAX_ARENA_BYTES = 256 << 20
 MAX_CONSTANT_BYTES = 256 << 20
 
@@ -53,7 +54,7 @@ class _Linker:
     constant_bytes: int = 0
     functions: dict[tuple[str, str], str] = field(default_factory=dict)  # layers of one shape share their code
 
-    def call(self, name: str, step: Step, scratch_offset: int | None) -> str:
+    def call(self, name: str, step: Step, scratch_offset: int | None, spare: Span) -> str:
         parameters, arguments = [], []
         for role, operand in (step.reads | step.writes).items():
             pointer = f"{'' if role in step.writes else 'const '}{c_type(operand.dtype)} *"
@@ -63,6 +64,10 @@ class _Linker:
             parameters.append("void *scratch")
             arguments.append(f"arena + {scratch_offset}")
         body = "\n".join(line for line in step.body.splitlines() if line.strip())
+        if step.spare:
+            parameters.append("void *spare")
+            arguments.append(f"arena + {spare.offset}")
+            body = body.replace("SPARE_UNITS", str(spare.size_bytes // step.spare.unit_bytes))
         return f"{self.functions.setdefault((', '.join(parameters), body), name)}({', '.join(arguments)})"
 
     def _address(self, operand: Tensor | np.ndarray) -> str:
@@ -87,6 +92,8 @@ def compile_graph(original: Graph, target: Target) -> Program:
     buffers = _buffers(graph, lowered)
     scratch = {t: Buffer(step.scratch_bytes, t, t) for t, (_, step) in enumerate(lowered.steps) if step.scratch_bytes}
     offsets = plan_memory([*buffers.values(), *scratch.values()])
+    spares = _spares(lowered, offsets)
+    offsets = {buffer: MARGIN_BYTES + offset for buffer, offset in offsets.items()}
     require(arena_bytes(offsets) <= MAX_ARENA_BYTES, f"it needs more than {MAX_ARENA_BYTES >> 20} MB of RAM")
     spans = {t: Span(offsets[buffers[owner]], t.size_bytes) for t, owner in lowered.storage.items() if owner in buffers}
 
@@ -96,25 +103,39 @@ def compile_graph(original: Graph, target: Target) -> Program:
         bytes_before, name = linker.constant_bytes, operator.kind.lower()
         calls.append(
             [
-                linker.call(f"{name}_{t}", step, offsets[scratch[t]] if t in scratch else None)
+                linker.call(f"{name}_{t}", step, offsets[scratch[t]] if t in scratch else None, spares[t])
                 for t, step in steps.items()
             ]
         )
         ram_bytes = max(
-            s.scratch_bytes + _covered_bytes([spans[t] for t in _run_time_operands(s)]) for s in steps.values()
+            s.scratch_bytes + _covered_bytes([spares[time], *(spans[t] for t in _run_time_operands(s))])
+            for time, s in steps.items()
         )
         layers.append(Layer(index, spans[operator.outputs[0]], linker.constant_bytes - bytes_before, ram_bytes))
     definitions = dict.fromkeys(text for _, step in lowered.steps for text in step.definitions)
     state = [(spans[t], t.zero_point if t.dtype == np.int8 else 0) for t in buffers if t.is_variable]
     return Program(
         source=render("program.c.j2", definitions=definitions, functions=linker.functions, calls=calls, state=state),
-        constants=b"".join(linker.constant_offsets) + bytes(OVERREAD_BYTES),
-        arena_bytes=arena_bytes(offsets) + OVERREAD_BYTES,
+        constants=b"".join(linker.constant_offsets) + bytes(MARGIN_BYTES),
+        arena_bytes=max([arena_bytes(offsets), *(s.offset + s.size_bytes for s in spares)]) + MARGIN_BYTES,
         inputs=[spans[tensor] for tensor in graph.inputs],
         outputs=[spans[tensor] for tensor in graph.outputs],
         layers=layers,
         uses_floats=any(tensor.dtype.kind == "f" for tensor in buffers),
     )
+
+
+def _spares(lowered: LoweredGraph, offsets: dict[Buffer, int]) -> list[Span]:
+    """For each step, the idle RAM that it will use."""
+    needed_bytes, spans = arena_bytes(offsets), []
+    limit_bytes = needed_bytes + align(min(MAX_EXTRA_SPARE_BYTES, needed_bytes // 2))
+    for time, (_, step) in enumerate(lowered.steps):
+        spans.append(Span(0, 0))
+        if step.spare:
+            offset, room_bytes = largest_gap(offsets, time, limit_bytes)
+            units = min(step.spare.max_units, room_bytes // step.spare.unit_bytes)
+            spans[-1] = Span(MARGIN_BYTES + offset, units * step.spare.unit_bytes)
+    return spans
 
 
 def _covered_bytes(spans: list[Span]) -> int:

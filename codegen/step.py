@@ -14,6 +14,14 @@ class Target(Enum):
     DSP = "dsp"  # Thumb-2 with the DSP extension: Cortex-M4, M7, M33
 
 
+@dataclass(frozen=True)
+class Spare:
+    """RAM that makes a step faster, but that it can do without. It gets `void *spare`, and SPARE_UNITS of it."""
+
+    unit_bytes: int
+    max_units: int
+
+
 @dataclass
 class Step:
     """`body` sees each entry of `reads` and `writes` as a typed pointer of that name, and `void *scratch`."""
@@ -22,6 +30,7 @@ class Step:
     reads: dict[str, Tensor | np.ndarray]
     writes: dict[str, Tensor]
     scratch_bytes: int = 0
+    spare: Spare | None = None
     overlaps: dict[Tensor, Overlap] = field(default_factory=dict)  # inputs that the output may overwrite
     definitions: list[str] = field(default_factory=list)  # C that `body` needs before it
 

@@ -42,6 +42,9 @@ INLINE float clamp_float(float x, float low, float high)
     return high < __builtin_inff() && x > high ? high : x;
 }
 
+/* A mask of a word's lowest `count` bytes. */
+INLINE uint32_t bytes_below(int32_t count) { return count >= 4 ? UINT32_MAX : (1u << 8 * larger(count, 0)) - 1; }
+
 /* The empty statements below keep compilers from turning these loops into calls of a bytewise memcpy. */
 INLINE void fill_words(void *to, uint32_t word, int32_t count)
 {

@@ -10,6 +10,7 @@
 #define AUDIO_SCRATCH_BYTES(window) (4 * (window) + 8)
 
 typedef uint32_t __attribute__((may_alias)) audio_pair;
+typedef uint32_t __attribute__((may_alias, aligned(2))) audio_loose_pair;
 
 struct audio_plan {
     int32_t window, hop, frames;
@@ -58,6 +59,11 @@ AUDIO_INLINE uint32_t audio_half_rotated(uint32_t z, uint32_t w)
     return audio_high_halves(audio_real_product(z, w), audio_imaginary_product(z, w));
 }
 
+AUDIO_INLINE uint32_t audio_weighted(uint32_t pair, uint32_t weights)
+{
+    return audio_high_halves(audio_low_product(pair, weights), audio_high_product(pair, weights));
+}
+
 /* Writes the windowed frame, and returns how many bits it was shifted up. */
 AUDIO_INLINE int32_t audio_taper(const audio_pair *samples, const audio_pair *taper, audio_pair *out, int32_t size)
 {
@@ -69,11 +75,14 @@ AUDIO_INLINE int32_t audio_taper(const audio_pair *samples, const audio_pair *ta
     }
     const int32_t shift = __builtin_clz(sign_changes | sign_changes << 16 | 0x10000);
     const uint32_t spilled_bits = ((1u << shift) - 1) << 16;
-    for (const audio_pair *end = samples + size; samples != end; samples += 4, taper += 4, out += 4) {
+    /* The window's halves add up to its peak, which saves every second read from flash. */
+    const uint32_t peak = (taper[size / 2] & 0xffff) * 0x10001;
+    for (const audio_pair *end = taper + size / 2; taper != end; samples += 4, taper += 4, out += 4) {
 #pragma GCC unroll 4
         for (int32_t i = 0; i < 4; i++) {
-            const uint32_t pair = samples[i] << shift & ~spilled_bits, weights = taper[i];
-            out[i] = audio_high_halves(audio_low_product(pair, weights), audio_high_product(pair, weights));
+            const uint32_t rising = taper[i], early = samples[i], late = samples[i + size / 2];
+            out[i] = audio_weighted(early << shift & ~spilled_bits, rising);
+            out[i + size / 2] = audio_weighted(late << shift & ~spilled_bits, peak - rising);
         }
     }
     return shift;
@@ -159,9 +168,17 @@ AUDIO_INLINE void audio_mel_levels(const struct audio_plan *plan, const audio_pa
     for (int32_t band = -1; band < plan->bands; band++) {
         uint64_t rising = 0;
         uint32_t total = 0;
-        for (const audio_pair *end = power + plan->edges[band + 2]; bin != end; bin++) {
-            rising += (uint64_t)*bin * (uint16_t)*slope++;
-            total += *bin;
+        const int32_t count = (int32_t)(power + plan->edges[band + 2] - bin);
+        if (count & 1) {
+            total = *bin++;
+            rising = (uint64_t)total * (uint16_t)*slope++;
+        }
+#pragma GCC unroll 1
+        for (const audio_pair *end = bin + (count & ~1); bin != end; bin += 2, slope += 2) {
+            const uint32_t slopes = *(const audio_loose_pair *)slope, first = bin[0], second = bin[1];
+            rising += (uint64_t)first * (slopes & 0xffff);
+            rising += (uint64_t)second * (slopes >> 16);
+            total += first + second;
         }
         if (band >= 0)
             levels[band] = (uint32_t)audio_level(risen + ((uint64_t)total << 15) - rising, exponent - 15);

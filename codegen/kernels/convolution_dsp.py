@@ -1,19 +1,29 @@
 """Steps that drive the assembly routines."""
 
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
 
 from codegen.kernels.filter import Filter
 from codegen.memory_plan import Overlap, align
 from codegen.rendering import render
-from codegen.step import Step
-from codegen.thumb.assembly import OutOfReachError
+from codegen.step import Spare, Step
+from codegen.thumb.assembly import OutOfReachError, Routine
 from codegen.thumb.float_product import FloatProduct
 from codegen.thumb.integer_product import Int8Product, IntegerProduct
 from codegen.thumb.planar import PlanarFilter
 from codegen.thumb.product import Product
 
+MIN_TILES_TO_STAGE = 3  # copying a word to RAM costs about as much as two reads from flash lose
+STRIP_BYTES = 2048
+# Estimates for choosing between tiles and strips: a word of a block's weights by pixels, and a word of input.
+PRODUCT_CYCLES, WIDENING_CYCLES, CALL_CYCLES = (0, 15, 21, 28, 36), 5.5, 45
 
-def _product(layer: Filter, weights: np.ndarray) -> Product:
+
+def _product(layer: Filter, runs: np.ndarray) -> Product:
+    """`runs` is the kernel as channels by runs of adjacent inputs. Zero weights pad each to whole words."""
+    weights = np.pad(runs, ((0, 0), (0, 0), (0, -runs.shape[2] % (4 // runs.itemsize)))).reshape(layer.channels, -1)
     shared = (weights, layer.window.output_pixels, layer.channels // layer.groups)
     if layer.source.dtype == np.float32:
         return FloatProduct(*shared, layer.bias, layer.bounds)
@@ -25,44 +35,102 @@ def _product(layer: Filter, weights: np.ndarray) -> Product:
     return Int8Product(*shared, layer.bias_for_raw_inputs, layer.scaling, is_one_run)
 
 
+def _multiply_cycles(product: Product, pixels: int) -> float:
+    tiles, rest = divmod(pixels, product.tile_pixels)
+    return (tiles * PRODUCT_CYCLES[product.tile_pixels] + PRODUCT_CYCLES[rest]) * product.weights.size / 8
+
+
 def matrix_step(layer: Filter) -> Step:
-    window, item_bytes = layer.window, layer.source.dtype.itemsize
-    # A patch is read as runs of adjacent elements, each padded with zero weights to whole words of weights.
+    window = layer.window
     rows_are_runs = layer.groups == 1 and window.columns.dilation == 1
     runs = window.rows.kernel if rows_are_runs else 1
-    by_run = layer.kernel.reshape(layer.channels, runs, -1)
-    by_run = np.pad(by_run, ((0, 0), (0, 0), (0, -by_run.shape[2] % (4 // by_run.itemsize))))
-    product, run_bytes = _product(layer, by_run.reshape(layer.channels, -1)), by_run.shape[2] * item_bytes
+    product = _product(layer, layer.kernel.reshape(layer.channels, runs, -1))
+    if rows_are_runs and layer.source.dtype == np.int8 and window.columns.kernel > window.columns.stride:
+        cycles = _multiply_cycles(product, window.output_pixels)
+        cycles += window.output_pixels * (WIDENING_CYCLES * product.step_count + CALL_CYCLES)
+        strips = [strip for pixels in (4, 3) if (strip := _strip_step(layer, pixels, cycles))]
+        if strips:
+            return min(strips, key=lambda strip: strip[0])[1]
+    return _tile_step(layer, product, runs, rows_are_runs)
 
+
+def _tile_step(layer: Filter, product: Product, runs: int, rows_are_runs: bool) -> Step:
+    """Each pixel's patch is copied to the tile, wherever the pixels are."""
+    window, run_bytes = layer.window, product.weights.shape[1] // runs * layer.source.dtype.itemsize
     whole_tiles = window.is_pointwise and layer.groups == 1
     last_pixels = window.output_pixels % product.tile_pixels
-    routines = {"multiply": product.multiply(product.tile_pixels)}
-    if last_pixels:
-        routines["multiply_last"] = product.multiply(last_pixels)
+    routines = {}
     if whole_tiles and not product.reads_input_directly:
         routines["widen"] = product.widen(product.tile_pixels, run_bytes // 4, rows_are_pixels=True)
     if last_pixels or not whole_tiles:
         routines["widen_pixel"] = product.widen(runs, run_bytes // 4, rows_are_pixels=False)
-    gathers = not rows_are_runs or window.rows.is_padded or window.columns.is_padded
-    leaves_sums = layer.source.dtype == np.int16
-    stream, patch_bytes = product.weight_stream(), gathers * runs * run_bytes
-    body = render(
-        "convolution_matrix.c.j2",
-        layer=layer,
-        product=product,
-        names={role: routine.name for role, routine in routines.items()},
-        rows_are_runs=rows_are_runs,
-        run_pitch=run_bytes,
-        patch_bytes=patch_bytes,
-        leaves_sums=leaves_sums,
-        block_words=stream.shape[1],
-    )
+    patch_bytes = runs * run_bytes * (not rows_are_runs or window.rows.is_padded or window.columns.is_padded)
+    sum_bytes = 4 * product.tile_pixels * layer.channels * (layer.source.dtype == np.int16)
+    values = {"rows_are_runs": rows_are_runs, "run_pitch": run_bytes, "patch_bytes": patch_bytes}
+    step = _step(layer, product, last_pixels, routines, "convolution_tiles.c.j2", values)
+    return replace(step, scratch_bytes=product.tile_bytes + patch_bytes + sum_bytes)
+
+
+def _strip_step(layer: Filter, pixels: int, cycles_to_beat: float) -> tuple[float, Step] | None:
+    """Neighbours in a row share most of their patches, so a stretch of the row is widened once, by columns."""
+    rows, columns = layer.window.rows, layer.window.columns
+    by_column = layer.kernel.reshape(layer.channels, rows.kernel, columns.kernel, -1).swapaxes(1, 2)
+    depth_words = align(layer.input_channels) // 4
+    column_bytes = 8 * rows.kernel * depth_words
+    product = _product(layer, by_column.reshape(layer.channels, layer.window.taps, -1))
+    product = replace(product, pixels=min(pixels, columns.output_size), strip_pitch_bytes=columns.stride * column_bytes)
+    tile = product.tile_pixels
+    fitting = (max(STRIP_BYTES, product.tile_bytes) // column_bytes - columns.kernel) // columns.stride + 1
+    stretch = columns.output_size if fitting >= columns.output_size else max(1, fitting // tile) * tile
+    strip_columns = (stretch - 1) * columns.stride + columns.kernel
+    widening = rows.kernel * (strip_columns * (WIDENING_CYCLES * depth_words + 5) + CALL_CYCLES)
+    cycles = _multiply_cycles(product, columns.output_size) + widening * columns.output_size / stretch
+    cycles *= layer.window.batches * rows.output_size
+    if cycles >= cycles_to_beat:
+        return None
+    values = {"stretch": stretch, "column_bytes": column_bytes, "depth_words": depth_words}
+    values["strip_bytes"] = strip_columns * column_bytes
+    try:
+        routines = {"widen": product.widen_columns(depth_words, column_bytes)}
+        step = _step(layer, product, columns.output_size % tile, routines, "convolution_strips.c.j2", values)
+    except OutOfReachError:
+        return None
+    return cycles, replace(step, scratch_bytes=values["strip_bytes"] + 4 * depth_words)
+
+
+def _step(
+    layer: Filter,
+    product: Product,
+    last_pixels: int,
+    routines: dict[str, Routine],
+    template: str,
+    values: dict[str, Any],
+) -> Step:
+    routines["multiply"] = product.multiply(product.tile_pixels)
+    if last_pixels:
+        routines["multiply_last"] = product.multiply(last_pixels)
+    stream, names = product.weight_stream(), {role: routine.name for role, routine in routines.items()}
+    spare = None
+    if layer.groups == 1 and layer.window.output_pixels >= MIN_TILES_TO_STAGE * product.tile_pixels:
+        spare = Spare(stream[0].nbytes, layer.channels // product.block_channels)
     may_overlap = layer.groups == 1 and not product.reads_input_directly
     return Step(
-        body=body,
-        reads={"input": layer.source, "weights": stream, **(layer.output_tables if leaves_sums else {})},
+        body=render(
+            template,
+            layer=layer,
+            product=product,
+            names=names,
+            block_words=stream.shape[1],
+            stages=bool(spare),
+            **values,
+        ),
+        reads={
+            "input": layer.source,
+            "weights": stream,
+            **(layer.output_tables if layer.source.dtype == np.int16 else {}),
+        },
         writes={"output": layer.operator.output},
-        scratch_bytes=product.tile_bytes + align(patch_bytes) + leaves_sums * 4 * product.tile_pixels * layer.channels,
+        spare=spare,
         overlaps={layer.source: Overlap(layer.lead_bytes(pixels_read_ahead=1))} if may_overlap else {},
         definitions=[routine.definition for routine in routines.values()],
     )

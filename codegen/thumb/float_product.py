@@ -38,8 +38,8 @@ class FloatProduct(Product):
     def _weight_words(self) -> np.ndarray:
         return np.ascontiguousarray(self.weights).view(np.int32)
 
-    def _parameter_words(self) -> np.ndarray:
-        return self.bias.view(np.int32)[:, None]
+    def _parameter_words(self, members: np.ndarray) -> np.ndarray:
+        return self.bias.view(np.int32)[members]
 
     def _temporaries(self, pixels: int) -> tuple[str, ...]:
         return ("r2",)

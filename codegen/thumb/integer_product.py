@@ -61,8 +61,8 @@ class IntegerProduct(Product):
             .reshape(len(self.weights), -1)
         )
 
-    def _parameter_words(self) -> np.ndarray:
-        return np.zeros((len(self.weights), 0), np.int32)
+    def _parameter_words(self, members: np.ndarray) -> np.ndarray:
+        return np.zeros((len(members), 0), np.int32)
 
     def _sums(self, pixels: int) -> list[list[str]]:
         return np.reshape(REGISTERS[-pixels * self.block_channels :], (-1, pixels)).tolist()
@@ -144,8 +144,14 @@ class Int8Product(IntegerProduct):
         packed = 256 * self.weights[:, ::2].astype(np.int16) + self.weights[:, 1::2] if self.folded else self.weights
         return np.ascontiguousarray(packed).view(np.int32)
 
-    def _parameter_words(self) -> np.ndarray:
-        return self._parameters
+    def _parameter_words(self, members: np.ndarray) -> np.ndarray:
+        """The biases, and then the rest for each channel, or only once where all have the same."""
+        scalings = self._parameters[members[:, : 1 if self._shares_scaling else None], 1:]
+        return np.hstack([self._parameters[members, 0], scalings.reshape(len(members), -1)])
+
+    @cached_property
+    def _shares_scaling(self) -> bool:
+        return bool(np.all(self._parameters[:, 1:] == self._parameters[0, 1:]))
 
     @cached_property
     def _parameters(self) -> np.ndarray:
@@ -166,7 +172,9 @@ class Int8Product(IntegerProduct):
 
     def _inputs(self, step: int, pixel: int) -> tuple[list[Operation], list[Value]]:
         if not self.reads_input_directly:
-            return [], [Value(address(TILE, 8 * (step * self.tile_pixels + pixel) + 4 * half)) for half in range(2)]
+            pitch = self.strip_pitch_bytes
+            place = 8 * step + pixel * pitch if pitch else 8 * (step * self.tile_pixels + pixel)
+            return [], [Value(address(TILE, place + 4 * half)) for half in range(2)]
         word, addend = Value(address(TILE, 4 * step)), super()._temporaries(1)[-1]
         first = Value(key=word)
         setting = [op(f"movw {addend}, #{FOLD_ADDEND & 0xFFFF}; movt {addend}, #{FOLD_ADDEND >> 16}")] * (step == 0)
@@ -175,8 +183,9 @@ class Int8Product(IntegerProduct):
     def _epilogue(self, pixels: int, first_word: int) -> list[Operation]:
         operations, doubling = [], "asr #7" if self.folded else "lsl #1"
         for channel, row in enumerate(self._sums(pixels)):
-            start = first_word + channel * PARAMETER_WORDS
-            values = ChannelValues(*(Value(address(WEIGHTS, 4 * (start + i))) for i in range(PARAMETER_WORDS)))
+            start = self.block_channels + channel * (PARAMETER_WORDS - 1) * (not self._shares_scaling)
+            words = (channel, *range(start, start + PARAMETER_WORDS - 1))
+            values = ChannelValues(*(Value(address(WEIGHTS, 4 * (first_word + word))) for word in words))
             operations += [op(f"add {{0}}, {{1}}, {{0}}, {doubling}", total, values.bias) for total in row]
             operations += requantise(row, values, self.scaling)
         return operations + super()._epilogue(pixels, first_word)

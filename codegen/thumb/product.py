@@ -5,7 +5,7 @@ channels at a time, and each block is followed by its output parameters. The dep
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from codegen.thumb.assembly import REGISTERS, Operation, Routine, Value, address
 
 TILE, WEIGHTS = "r0", "r1"
 STRAIGHT_COPIES = 16
+WIDENING_PARAMETERS = ("const int8_t *source", "int8_t *tile", "int32_t pitch")
 OUTPUT = Value(address("sp", 0))
 
 
@@ -21,6 +22,8 @@ class Product(ABC):
     weights: np.ndarray  # channels by depth, which fills whole words of input
     pixels: int
     group_channels: int  # those that see the same inputs
+    # In a strip, each pixel's inputs are adjacent, and start this far after its neighbour's.
+    strip_pitch_bytes: int = field(default=0, kw_only=True)
 
     @property
     @abstractmethod
@@ -35,8 +38,8 @@ class Product(ABC):
         """Channels by steps."""
 
     @abstractmethod
-    def _parameter_words(self) -> np.ndarray:
-        """A row for each channel."""
+    def _parameter_words(self, members: np.ndarray) -> np.ndarray:
+        """For each row of channels in `members`, the words that the epilogue reads."""
 
     @abstractmethod
     def _steps(self, pixels: int, steps: range, *, opening: bool) -> list[Operation]:
@@ -75,37 +78,49 @@ class Product(ABC):
         group, block = self.group_channels, self.block_channels
         starts = np.arange(0, len(self.weights), group)[:, None] + np.minimum(np.arange(0, group, block), group - block)
         members = starts.reshape(-1, 1) + np.arange(block)
-        parts = (self._weight_words()[members].transpose(0, 2, 1), self._parameter_words()[members])
+        parts = (self._weight_words()[members].transpose(0, 2, 1), self._parameter_words(members))
         return np.hstack([part.reshape(len(members), -1) for part in parts])
 
     def widen(self, rows: int, row_words: int, *, rows_are_pixels: bool) -> Routine:
         """Fills the tile from `rows` runs of bytes, `pitch` apart: one pixel's patch, or a pixel each."""
-        routine = Routine("widen", ["const int8_t *source", "int8_t *tile", "int32_t pitch"])
+        routine = Routine("widen", WIDENING_PARAMETERS)
         word_bytes = self.cell_bytes * self.tile_pixels
         row_bytes = self.cell_bytes if rows_are_pixels else row_words * word_bytes
         self._prepare_widening(routine)
-
-        def copy(words: int, tile_offset: int) -> None:
-            steps = [self._widened(Value(address("r0", 4 * i)), tile_offset + i * word_bytes) for i in range(words)]
-            routine.schedule(steps, REGISTERS[4 : 4 + min(words, 4)])
-
         if rows * row_words <= 2 * STRAIGHT_COPIES:
             for row in range(rows):
                 routine.emit(*(["add r0, r2"] if row else []))
-                copy(row_words, row * row_bytes)
-            return routine
-        rounds, rest = divmod(row_words, STRAIGHT_COPIES) if row_words >= 2 * STRAIGHT_COPIES else (0, row_words)
-        with routine.repeat(rows, "lr"):
-            if rounds:
-                with routine.repeat(rounds, "r8"):
-                    copy(STRAIGHT_COPIES, 0)
-                    routine.advance("r0", STRAIGHT_COPIES * 4)
-                    routine.advance("r1", STRAIGHT_COPIES * word_bytes)
-            copy(rest, 0)
-            routine.emit("add r0, r2")
-            routine.advance("r0", -rounds * STRAIGHT_COPIES * 4)
-            routine.advance("r1", row_bytes - rounds * STRAIGHT_COPIES * word_bytes)
+                self._copy_words(routine, row_words, word_bytes, row * row_bytes)
+        else:
+            with routine.repeat(rows, "lr"):
+                self._copy_row(routine, row_words, word_bytes, row_bytes)
         return routine
+
+    def widen_columns(self, row_words: int, column_bytes: int) -> Routine:
+        """Fills `count` columns of a strip, from runs of bytes that are `pitch` apart."""
+        routine = Routine("widen", [*WIDENING_PARAMETERS, "int32_t count"])
+        routine.emit("mov lr, r3")
+        self._prepare_widening(routine)
+        routine.emit("0:")
+        self._copy_row(routine, row_words, self.cell_bytes, column_bytes)
+        routine.emit("subs lr, #1", "bne 0b")
+        return routine
+
+    def _copy_words(self, routine: Routine, words: int, word_bytes: int, offset_bytes: int = 0) -> None:
+        steps = [self._widened(Value(address("r0", 4 * i)), offset_bytes + i * word_bytes) for i in range(words)]
+        routine.schedule(steps, REGISTERS[4 : 4 + min(words, 4)])
+
+    def _copy_row(self, routine: Routine, words: int, word_bytes: int, row_bytes: int) -> None:
+        rounds, rest = divmod(words, STRAIGHT_COPIES) if words >= 2 * STRAIGHT_COPIES else (0, words)
+        if rounds:
+            with routine.repeat(rounds, "r8"):
+                self._copy_words(routine, STRAIGHT_COPIES, word_bytes)
+                routine.advance("r0", STRAIGHT_COPIES * 4)
+                routine.advance("r1", STRAIGHT_COPIES * word_bytes)
+        self._copy_words(routine, rest, word_bytes)
+        routine.emit("add r0, r2")
+        routine.advance("r0", -rounds * STRAIGHT_COPIES * 4)
+        routine.advance("r1", row_bytes - rounds * STRAIGHT_COPIES * word_bytes)
 
     def multiply(self, pixels: int) -> Routine:
         """Writes the channels from `output` up to `end` for the tile's first `pixels`."""
@@ -114,7 +129,7 @@ class Product(ABC):
         output, end = routine.slot(), routine.slot()
         routine.emit(f"str r3, {end}", "0:", f"str r2, {output}")
         lead, rounds, round_steps = self._loop_shape(pixels)
-        round_bytes = round_steps * self.step_bytes * self.tile_pixels
+        round_bytes = round_steps * self.step_bytes * (1 if self.strip_pitch_bytes else self.tile_pixels)
         operations = self._steps(pixels, range(lead), opening=True)
         if rounds:
             routine.schedule(operations, temporaries)
@@ -125,7 +140,7 @@ class Product(ABC):
             operations = []
         routine.schedule(operations + self._epilogue(pixels, lead * channels), temporaries)
         routine.advance(TILE, -rounds * round_bytes)
-        routine.advance(WEIGHTS, 4 * channels * (lead + self._parameter_words().shape[1]))
+        routine.advance(WEIGHTS, 4 * (channels * lead + self._parameter_words(np.arange(channels)[None]).size))
         routine.emit(f"ldr r2, {output}", f"ldr r3, {end}", f"adds r2, #{channels * self.result_bytes}")
         routine.emit("cmp r2, r3", "bne 0b")
         return routine

@@ -32,9 +32,13 @@ def compare(reference: Path, baseline: dict[str, str], board: Board) -> dict[str
         subprocess.run([sys.executable, "-m", "host.export", path, "--out", folder], check=True, capture_output=True)
         referee: list[str | Path] = [sys.executable, reference / "referee" / "m4cycles.py", folder, path]
         verdict = json.loads(subprocess.run(referee, check=True, capture_output=True).stdout)
-    simulated = measure(board, deploy(path.read_bytes(), "compiled", board.runner.identity), thorough=False)
-    start_s = time.perf_counter()
-    (cycles,) = board.runner.run(repeats=1 + 30_000_000 // simulated.cycles).window_cycles
+    agreement = pace = None
+    if verdict["flash_bytes"] < board.spec.store_bytes:
+        simulated = measure(board, deploy(path.read_bytes(), "compiled", board.runner.identity), thorough=False)
+        start_s = time.perf_counter()
+        (cycles,) = board.runner.run(repeats=1 + 30_000_000 // simulated.cycles).window_cycles
+        pace = cycles / board.spec.clock_hz / (time.perf_counter() - start_s)
+        agreement = simulated.cycles / verdict["nrf52840_cycles"]
     return {
         "Model": baseline["model"],
         "Set": baseline["set"],
@@ -43,8 +47,8 @@ def compare(reference: Path, baseline: dict[str, str], board: Board) -> dict[str
         "RAM ratio": verdict["ram_bytes"] / int(baseline["ram_bytes"]),
         "Flash - file": verdict["flash_bytes"] - path.stat().st_size,
         "Error": verdict["max_abs_error"],
-        "Virtual / referee": simulated.cycles / verdict["nrf52840_cycles"],
-        "Virtual pace": cycles / board.spec.clock_hz / (time.perf_counter() - start_s),
+        "Virtual / referee": agreement,
+        "Virtual pace": pace,
     }
 
 

@@ -55,12 +55,12 @@ class AudioFrontEnd:
         return Operator(OPERATOR_NAME, [source, settings, *constants], [output])
 
     def _mel_tables(self) -> list[np.ndarray]:
-        """Triangles on the HTK mel scale: the first bin past each corner, and each bin's rising weight."""
+        """Triangles on the HTK mel scale: the first bin past each corner, and from there a weight and its step."""
         mels = np.linspace(np.log1p(LOWEST_HZ / 700), np.log1p(self.sample_rate / 2 / 700), self.bands + 2)
         corners = 700 * np.expm1(mels) * self.window / self.sample_rate
-        position = np.interp(np.arange(self.window // 2), corners, np.arange(self.bands + 2))
         edges = np.searchsorted(np.arange(self.window // 2), corners)
-        return [edges, position % 1 * Q15]
+        slopes = np.stack([edges[:-1] - corners[:-1], np.ones(self.bands + 1)], axis=1) / np.diff(corners)[:, None]
+        return [edges, np.floor(slopes.clip(0, 1) * Q15)]
 
     def _cosine_table(self) -> np.ndarray:
         """The orthonormal DCT-II, but with the mean level first, which would not fit int8 otherwise."""

@@ -33,6 +33,7 @@ class Tensor:
     data: np.ndarray | None = None
     name: str = ""
     is_variable: bool = False
+    foreign_type: str = ""  # such as "int4" or "resource", which only the tflm engine knows
     has_free_sizes: bool = False  # then `shape` is a guess until its operator has been lowered
 
     @classmethod

@@ -21,6 +21,8 @@ def lower_graph(graph: Graph, target: Target) -> LoweredGraph:
     require_not_hybrid(graph)
     if missing := sorted({operator.kind for operator in graph.operators} - {*KERNELS, *INTEGER_ARITHMETIC}):
         raise UnsupportedError(f"unsupported operators: {', '.join(missing)}")
+    if foreign := sorted({t.foreign_type for op in graph.operators for t in (*op.inputs, *op.outputs) if t} - {""}):
+        raise UnsupportedError(f"{' and '.join(foreign)} tensors are not supported")
     require(all(t.data is None for t in graph.inputs), "the file is damaged: an input is empty or constant")
     lowered, fused = LoweredGraph([], {tensor: tensor for tensor in graph.inputs}), fuse_padding(graph)
     unsupported = []

@@ -86,10 +86,9 @@ def _read_metadata(graph: Graph, content: bytes) -> None:
 
 def _tensor(model: Any, table: Any) -> Tensor:
     name = _text(table.Name())
-    type_name = layout.TYPE_NAMES.get(table.Type(), "unknown").lower()
-    require(table.Type() in layout.DTYPES, f"tensor '{name}' has the unsupported type {type_name}")
+    require(table.Type() in layout.TYPE_NAMES, f"tensor '{name}' has an unknown type")
     require(table.Sparsity() is None, f"tensor '{name}' is sparse, which is not supported")
-    dtype = layout.DTYPES[table.Type()]
+    dtype = layout.DTYPES.get(table.Type(), np.dtype(np.uint8))
     shape = tuple(_vector(table, "Shape", MAX_RANK).tolist())
     require(min(shape, default=0) >= 0, f"tensor '{name}' has a negative dimension")
     require(
@@ -98,6 +97,9 @@ def _tensor(model: Any, table: Any) -> Tensor:
     )
     tensor = Tensor(shape, dtype, name=name, is_variable=table.IsVariable())
     content = _buffer(model, table.Buffer())
+    if table.Type() not in layout.DTYPES:
+        tensor.foreign_type, tensor.data = layout.TYPE_NAMES[table.Type()].lower(), content if len(content) else None
+        return tensor
     if (len(content) or not tensor.size) and not tensor.is_variable:
         require(len(content) == tensor.size_bytes, f"the file is damaged: tensor '{name}' has the wrong size")
         tensor.data = content.view(dtype).reshape(shape)

@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile
-from hypothesis import HealthCheck, Phase, settings
+from hypothesis import HealthCheck, settings
 
 from host.board.choice import BoardChoice
 from host.board.connection import open_board
@@ -15,7 +15,6 @@ os.environ["EVOBOARD_CFLAGS"] = "-Werror"
 
 settings.register_profile(
     "seeded",
-    phases=[Phase.generate] if os.environ.get("NOSHRINK") else list(Phase),
     derandomize=True,
     deadline=None,
     database=None,

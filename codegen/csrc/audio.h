@@ -10,7 +10,6 @@
 #define AUDIO_SCRATCH_BYTES(window) (4 * (window) + 8)
 
 typedef uint32_t __attribute__((may_alias)) audio_pair;
-typedef uint32_t __attribute__((may_alias, aligned(2))) audio_loose_pair;
 
 struct audio_plan {
     int32_t window, hop, frames;
@@ -20,6 +19,10 @@ struct audio_plan {
 };
 
 #ifdef __ARM_FEATURE_DSP
+/* Keeps compilers from interleaving butterflies, for which there are too few registers. */
+#define AUDIO_IN_ORDER() __asm__ volatile("" ::: "memory")
+/* Keeps them from working out a short loop's length, which costs more than it saves. */
+#define AUDIO_OPAQUE(value) __asm__("" : "+r"(value))
 #define AUDIO_BINARY(name, instruction, portable)                          \
     AUDIO_INLINE uint32_t name(uint32_t a, uint32_t b)                     \
     {                                                                      \
@@ -28,6 +31,8 @@ struct audio_plan {
         return result;                                                     \
     }
 #else
+#define AUDIO_IN_ORDER()
+#define AUDIO_OPAQUE(value)
 #define AUDIO_BINARY(name, instruction, portable)                          \
     AUDIO_INLINE uint32_t name(uint32_t a, uint32_t b)                     \
     {                                                                      \
@@ -51,7 +56,19 @@ AUDIO_BINARY(audio_dot, "smuad %0, %1, %2", (uint32_t)(a0 * b0) + (uint32_t)(a1 
 AUDIO_BINARY(audio_low_product, "smulbb %0, %1, %2", a0 * b0)
 AUDIO_BINARY(audio_high_product, "smultt %0, %1, %2", a1 * b1)
 AUDIO_BINARY(audio_high_halves, "pkhtb %0, %2, %1, asr #16", AUDIO_PACK(a1, b1))
-AUDIO_BINARY(audio_low_and_high, "pkhbt %0, %1, %2", AUDIO_PACK(a0, b1))
+AUDIO_BINARY(audio_half_plus_i, "shasx %0, %1, %2", AUDIO_PACK((a0 - b1) >> 1, (a1 + b0) >> 1))
+AUDIO_BINARY(audio_half_minus_i, "shsax %0, %1, %2", AUDIO_PACK((a0 + b1) >> 1, (a1 - b0) >> 1))
+
+/* sum + value * factor / 65536, for the low half of `factor`. */
+AUDIO_INLINE uint32_t audio_add_scaled(uint32_t sum, uint32_t value, uint32_t factor)
+{
+#ifdef __ARM_FEATURE_DSP
+    __asm__("smlawb %0, %1, %2, %0" : "+r"(sum) : "r"(value), "r"(factor));
+    return sum;
+#else
+    return sum + (uint32_t)((int64_t)(int32_t)value * (int16_t)factor >> 16);
+#endif
+}
 
 /* Half of z * w, for w in Q15. */
 AUDIO_INLINE uint32_t audio_half_rotated(uint32_t z, uint32_t w)
@@ -68,9 +85,9 @@ AUDIO_INLINE uint32_t audio_weighted(uint32_t pair, uint32_t weights)
 AUDIO_INLINE int32_t audio_taper(const audio_pair *samples, const audio_pair *taper, audio_pair *out, int32_t size)
 {
     uint32_t sign_changes = 0;
-    for (const audio_pair *s = samples; s != samples + size; s += 8) {
-#pragma GCC unroll 8
-        for (int32_t i = 0; i < 8; i++)
+    for (const audio_pair *s = samples; s != samples + size; s += 16) {
+#pragma GCC unroll 16
+        for (int32_t i = 0; i < 16; i++)
             sign_changes |= s[i] ^ s[i] << 1;
     }
     const int32_t shift = __builtin_clz(sign_changes | sign_changes << 16 | 0x10000);
@@ -92,18 +109,23 @@ AUDIO_INLINE int32_t audio_taper(const audio_pair *samples, const audio_pair *ta
 AUDIO_INLINE void audio_pass(const audio_pair *__restrict in, audio_pair *__restrict out, const audio_pair *twiddles,
                              int32_t size, int32_t run)
 {
-    const int32_t quarter = size / 4;
+    const int32_t quarter = size / 4, unrolled = run == 1 ? 1 : 4;
+#pragma GCC unroll 1
     for (int32_t turn = 0; turn < 2 * quarter; turn += 2 * run, out += 3 * run) {
         const uint32_t w1 = twiddles[turn], w2 = twiddles[2 * turn], w3 = twiddles[3 * turn];
+#pragma GCC unroll 1
+        for (const audio_pair *end = in + run; in != end; in += unrolled, out += unrolled) {
 #pragma GCC unroll 4
-        for (int32_t i = 0; i < run; i++, in++, out++) {
-            const uint32_t a = in[0], b = in[quarter], c = in[2 * quarter], d = in[3 * quarter];
-            const uint32_t even = audio_half_sum(a, c), even_turned = audio_half_difference(a, c);
-            const uint32_t odd = audio_half_sum(b, d), odd_turned = audio_half_difference(b, d);
-            out[0] = audio_half_sum(even, odd);
-            out[2 * run] = audio_half_rotated(audio_difference(even, odd), w2);
-            out[run] = audio_half_rotated(audio_minus_i(even_turned, odd_turned), w1);
-            out[3 * run] = audio_half_rotated(audio_plus_i(even_turned, odd_turned), w3);
+            for (int32_t i = 0; i < unrolled; i++) {
+                const uint32_t a = in[i], b = in[i + quarter], c = in[i + 2 * quarter], d = in[i + 3 * quarter];
+                const uint32_t even = audio_half_sum(a, c), even_turned = audio_half_difference(a, c);
+                const uint32_t odd = audio_half_sum(b, d), odd_turned = audio_half_difference(b, d);
+                out[i] = audio_half_sum(even, odd);
+                out[i + 2 * run] = audio_half_rotated(audio_difference(even, odd), w2);
+                out[i + run] = audio_half_rotated(audio_minus_i(even_turned, odd_turned), w1);
+                out[i + 3 * run] = audio_half_rotated(audio_plus_i(even_turned, odd_turned), w3);
+                AUDIO_IN_ORDER();
+            }
         }
     }
 }
@@ -133,56 +155,60 @@ AUDIO_INLINE void audio_power(audio_pair *z, const audio_pair *twiddles, int32_t
     z[size] = z[0];
 #pragma GCC unroll 4
     for (int32_t k = 0; k <= size / 2; k++) {
-        const uint32_t a = z[k], b = z[size - k];
-        const uint32_t sum = audio_half_sum(a, b), difference = audio_half_difference(a, b);
-        const uint32_t even = audio_half_sum(audio_low_and_high(sum, difference), 0x00010001);
-        const uint32_t odd = audio_half_rotated(audio_low_and_high(difference, sum), twiddles[k]);
+        const uint32_t a = z[k], swapped = z[size - k] << 16 | z[size - k] >> 16;
+        const uint32_t even = audio_half_sum(audio_half_minus_i(a, swapped), 0x00010001);
+        const uint32_t odd = audio_half_rotated(audio_half_plus_i(a, swapped), twiddles[k]);
         const uint32_t lower = audio_minus_i(even, odd), upper = audio_plus_i(even, odd);
         z[k] = audio_dot(lower, lower);
         z[size - k] = audio_dot(upper, upper);
     }
 }
 
-/* The level of power * 2^exponent, in sixteenths of 0.4 dB, from -60 dB to 42 dB. */
-AUDIO_INLINE int32_t audio_level(uint64_t power, int32_t exponent)
+AUDIO_INLINE int32_t audio_within_12_bits(int32_t x)
 {
-    enum { FLOOR = -150 * 16, CEILING = 105 * 16, PER_OCTAVE_Q6 = 7706, WINDOW_LOSS = 362 };
-    const uint32_t upper = (uint32_t)(power >> 16), top = upper >> 10 ? upper : (uint32_t)power;
-    if (!top)
-        return FLOOR;
-    const int32_t zeros = __builtin_clz(top);
-    const int32_t fraction = (int32_t)(top << zeros >> 21) - 1024;
-    const int32_t bow = (fraction * (1024 - fraction) * 355) >> 20; /* log2(1 + f) - f, within 0.008 */
-    const int32_t octaves = (exponent + (upper >> 10 ? 47 : 31) - zeros) * 1024 + fraction + bow;
-    const int32_t level = ((octaves * PER_OCTAVE_Q6) >> 16) + WINDOW_LOSS;
-    return level < FLOOR ? FLOOR : level > CEILING ? CEILING : level;
+#ifdef __ARM_FEATURE_DSP
+    __asm__("ssat %0, #12, %0" : "+r"(x));
+    return x;
+#else
+    return x < -2048 ? -2048 : x > 2047 ? 2047 : x;
+#endif
+}
+
+/* The level of power * 2^exponent, in sixteenths of 0.4 dB, from -60 dB to 42 dB. */
+AUDIO_INLINE int32_t audio_level(uint32_t power, int32_t exponent)
+{
+    enum { PER_OCTAVE_Q6 = 7706, WINDOW_LOSS = 362, MIDDLE = -22 * 16 - 8 };
+    if (!power)
+        return MIDDLE - 2048;
+    const int32_t zeros = __builtin_clz(power);
+    const int32_t fraction = (int32_t)(power << zeros >> 21 & 1023);
+    const int32_t bow = (fraction * (1024 - fraction) * 3) >> 13; /* log2(1 + f) - f, within 0.013 */
+    const int32_t octaves = (exponent + 31 - zeros) * 1024 + fraction + bow;
+    return MIDDLE + audio_within_12_bits((octaves * PER_OCTAVE_Q6 + (WINDOW_LOSS - MIDDLE) * 65536) >> 16);
 }
 
 /* Neighbouring triangles share their bins: what does not rise into one band falls out of the last. */
-AUDIO_INLINE void audio_mel_levels(const struct audio_plan *plan, const audio_pair *power, int32_t exponent,
-                                   audio_pair *levels)
+AUDIO_INLINE void audio_mel_bands(const struct audio_plan *plan, const audio_pair *power, audio_pair *bands)
 {
-    const int16_t *slope = plan->slopes + plan->edges[0];
-    const audio_pair *bin = power + plan->edges[0];
-    uint64_t risen = 0;
-    for (int32_t band = -1; band < plan->bands; band++) {
-        uint64_t rising = 0;
-        uint32_t total = 0;
-        const int32_t count = (int32_t)(power + plan->edges[band + 2] - bin);
-        if (count & 1) {
-            total = *bin++;
-            rising = (uint64_t)total * (uint16_t)*slope++;
+    const audio_pair *bin = power + plan->edges[0], *slopes = (const audio_pair *)plan->slopes;
+    uint32_t risen = 0;
+    for (const int16_t *edge = plan->edges + 1; edge != plan->edges + plan->bands + 2; edge++) {
+        const audio_pair *const end = power + *edge;
+        const uint32_t step = *slopes >> 16;
+        uint32_t weight = *slopes++, half_rising = 0, total = risen;
+        if ((end - bin) & 1) {
+            half_rising = audio_add_scaled(0, *bin, weight);
+            total += *bin++;
+            weight += step;
         }
 #pragma GCC unroll 1
-        for (const audio_pair *end = bin + (count & ~1); bin != end; bin += 2, slope += 2) {
-            const uint32_t slopes = *(const audio_loose_pair *)slope, first = bin[0], second = bin[1];
-            rising += (uint64_t)first * (slopes & 0xffff);
-            rising += (uint64_t)second * (slopes >> 16);
-            total += first + second;
+        for (; bin != end; bin += 2, weight += 2 * step) {
+            half_rising = audio_add_scaled(audio_add_scaled(half_rising, bin[0], weight), bin[1], weight + step);
+            total += bin[0] + bin[1];
+            AUDIO_OPAQUE(bin);
         }
-        if (band >= 0)
-            levels[band] = (uint32_t)audio_level(risen + ((uint64_t)total << 15) - rising, exponent - 15);
-        risen = rising;
+        risen = 2 * half_rising;
+        *bands++ = total - risen;
     }
 }
 
@@ -204,19 +230,23 @@ AUDIO_INLINE int8_t *audio_frame(const struct audio_plan *plan, const int16_t *s
     audio_last_pass(z, size, run);
     audio_power(z, twiddles, size);
 
-    const int32_t exponent = 2 * (halvings - shift - 14);
-    if (plan->bands)
-        audio_mel_levels(plan, z, exponent - 2, spare);
-    for (int32_t k = 0; !plan->bands && k <= size; k++)
-        spare[k] = (uint32_t)audio_level(z[k], exponent - 2);
-
-    for (int32_t k = 0; !plan->coefficients && k < (plan->bands ? plan->bands : size + 1); k++)
-        *out++ = (int8_t)((((int32_t)spare[k] + 8) >> 4) + 22);
+    const int32_t exponent = 2 * (halvings - shift - 15), count = plan->bands ? plan->bands : size + 1;
+    if (plan->bands) {
+        audio_mel_bands(plan, z, spare);
+        z = spare + 1; /* the first is what lies below the lowest band's peak, and is no band */
+    }
+    for (int32_t k = 0; k < count; k++) {
+        const int32_t level = audio_level(z[k], exponent);
+        if (plan->coefficients)
+            z[k] = (uint32_t)level;
+        else
+            *out++ = (int8_t)(((level + 8) >> 4) + 22);
+    }
     for (int32_t row = 0; row < plan->coefficients; row++) {
         int32_t sum = 1 << 18;
 #pragma GCC unroll 4
         for (int32_t band = 0; band < plan->bands; band++)
-            sum += (int32_t)spare[band] * plan->cosines[row * plan->bands + band];
+            sum += (int32_t)z[band] * plan->cosines[row * plan->bands + band];
         sum >>= 19;
         *out++ = (int8_t)(sum < -128 ? -128 : sum > 127 ? 127 : sum);
     }

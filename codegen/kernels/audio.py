@@ -31,7 +31,7 @@ def audio_front_end(operator: Operator, target: Target) -> Step:
         bands = len(edges) - 2
         in_order = np.all(np.diff([0, *edges, window // 2]) >= 0)
         require(0 < bands <= window // 2 and in_order, "its mel bands are out of order")
-        require_shape(tables["slopes"], (window // 2,))
+        require_shape(tables["slopes"], (bands + 1, 2))
     if "cosines" in tables:
         coefficients = tables["cosines"].shape[0]
         require_shape(tables["cosines"], (coefficients, bands))

@@ -53,7 +53,7 @@ def unary(operator: Operator, target: Target) -> Step:
 
 def _integer_expression(operator: Operator, source: Tensor, output: Tensor) -> str:
     scale, output_scale, value = source.scale, output.scale, centred("a", source)
-    if operator.kind == "RELU6":
+    if operator.kind == "RELU6":  # the reference only clamps, whatever the output's scale
         return "clamp(a, {}, {})".format(*stored_range(source, 0, 6))
     if operator.kind == "RELU":
         return stored(rescaled(value, scale / output_scale), output, stored_range(output, 0, math.inf))

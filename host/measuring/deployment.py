@@ -13,6 +13,7 @@ from host.board.client import Identity
 from host.errors import InputError
 
 ENGINES = ("compiled", "tflm")
+WEIGHTED_OPERATORS = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "TRANSPOSE_CONV")
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,14 @@ def deploy(content: bytes, engine: str, board: Identity, *, in_ram: bool = False
         require_not_hybrid(graph)
         require_room(len(content), max(tensor.size_bytes for tensor in graph.inputs + graph.outputs))
         return Deployment(engine, content, graph, content, None, in_ram)
+    # What is plainly too large is refused without the work of compiling it.
+    weights = {
+        t for op in graph.operators if op.kind in WEIGHTED_OPERATORS for t in op.inputs[1:2] if t and t.data is not None
+    }
+    largest_bytes = max((t.size_bytes for op in graph.operators for t in op.outputs), default=0)
+    weight_bytes = sum(tensor.size_bytes for tensor in weights)
+    if weight_bytes > 4 * board.store_bytes or largest_bytes > 4 * board.arena_bytes:
+        require_room(weight_bytes, largest_bytes)
     try:
         program = compile_graph(graph, Target.DSP)
     except UnsupportedError as error:

@@ -29,8 +29,9 @@ def reference_outputs(
 def _suits_tflm(content: bytes, graph: Graph) -> bool:
     """It infers no shapes, and pads a quantised SPACE_TO_BATCH_ND with a value that it never sets."""
     for declared, operator in zip(parse_graph(content).operators, graph.operators, strict=True):
+        was_resized = [t.shape for t in declared.outputs] != [t.shape for t in operator.outputs]
         pads_wrongly = operator.kind == "SPACE_TO_BATCH_ND" and operator.output.dtype.kind != "f"
-        if operator.kind == OPERATOR_NAME or pads_wrongly or declared.outputs[0].shape != operator.outputs[0].shape:
+        if operator.kind == OPERATOR_NAME or pads_wrongly or was_resized:
             return False
     return True
 

@@ -99,7 +99,13 @@ class _Session:
             sizes = [(i, *_file_sizes([*filter(None, op.inputs), *op.outputs])) for i, op in enumerate(operators)]
         return [
             LayerCost(
-                i, operators[i].kind, list(operators[i].outputs[0].shape), count, operators[i].multiply_adds, flash, ram
+                i,
+                operators[i].kind,
+                [size for output in operators[i].outputs[:1] for size in output.shape],
+                count,
+                operators[i].multiply_adds,
+                flash,
+                ram,
             )
             for (i, flash, ram), count in zip(sizes, cycles, strict=True)
         ]

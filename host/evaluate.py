@@ -50,9 +50,13 @@ def run(arguments: Namespace) -> cli.Outcome:
         result = evaluate_model(graph, decode_dataset(found, split, Path(scratch), parts, clip_samples), parts)
     rows = ([label, *counts] for label, counts in zip(result.labels, result.confusion_matrix, strict=True))
     low, high = result.confidence_interval
+    absent = [label for label, counts in zip(result.labels, result.confusion_matrix, strict=True) if not any(counts)]
+    notes = [f"No clips of: {', '.join(absent)}"] * bool(absent)
+    notes += [f"Not among the model's classes: {', '.join(found.unused_words)}"] * bool(found.unused_words)
     return cli.Outcome(
-        asdict(result) | {"part": part},
+        asdict(result) | {"part": part, "notes": notes},
         [
+            *notes,
             table("Rows: true class", ["", *result.labels], rows),
             f"Accuracy on {result.clips} clips ({part}): {result.accuracy:.4f}, 95% interval {low:.3f} to {high:.3f}",
         ],

@@ -1,8 +1,15 @@
 import json
+import os
+import signal
+import sqlite3
+import subprocess
+import sys
+import time
+from contextlib import closing, suppress
 
 import pytest
 
-from tests.support import assert_refused, command, small_model
+from tests.support import ROOT, assert_refused, command, small_model
 
 BENCH_KEYS = {
     "engine",
@@ -88,3 +95,29 @@ def test_a_bad_model_is_named(tmp_path, content, cause):
         path.write_bytes(content)
     for arguments in (("bench", path, *VIRTUAL), ("export", path, "--out", tmp_path), ("evaluate", path, tmp_path)):
         assert_refused(command(*arguments, "--json"), "model.tflite", cause)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs process groups")
+@pytest.mark.parametrize("how", ["SIGINT", "SIGKILL"])
+def test_a_stopped_search_leaves_no_process_and_resumes(tones, tmp_path, how):
+    run = tmp_path / "run"
+    search = [tones, *VIRTUAL, "--candidates", "6", "--workers", "1", "--out", run, "--json"]
+    line = [sys.executable, "-m", "host.evolve", *search]
+    with subprocess.Popen(line, cwd=ROOT, start_new_session=True, stderr=subprocess.PIPE, text=True) as process:
+        while not (kept := confirmed(run)):
+            assert process.poll() is None
+            time.sleep(0.1)
+        assert_refused(command("evolve", *search), "another search")
+        (os.killpg if how == "SIGINT" else os.kill)(process.pid, getattr(signal, how))
+        assert "Traceback" not in process.communicate(timeout=30)[1]  # it returns once every child is gone too
+    assert (run / "report.html").exists() == (how == "SIGINT")
+    assert as_json(command("evolve", *search))["candidates"] == 8
+    assert set(kept) <= set(confirmed(run))
+
+
+def confirmed(run):
+    with (
+        suppress(sqlite3.OperationalError),
+        closing(sqlite3.connect(f"file:{run}/run.sqlite?mode=ro", uri=True)) as store,
+    ):
+        return store.execute("SELECT id, fitness FROM candidates WHERE state = 'confirmed'").fetchall()

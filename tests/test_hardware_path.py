@@ -209,7 +209,7 @@ def test_a_capture_that_bench_saves_is_read_by_power(tmp_path):
     windows = json.loads(command("power", capture, *options).stdout)["windows"]
     assert len(windows) == 5
     for window in windows:
-        assert window["duration_ms"] >= 48 and window["lost_samples"] == 0
+        assert window["duration_ms"] >= 50 and window["lost_samples"] == 0
         assert window["energy_mj"] / window["duration_ms"] == pytest.approx(
             bench["energy_mj"] / bench["latency_ms"], rel=0.03
         )

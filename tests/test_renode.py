@@ -17,6 +17,7 @@ from tests.support import command, small_model
 REAL_MODELS = (
     *("hello_world_int8", "micro_speech_quantized", "small_separable", "tc_resnet8", "kws_ref_model", "ad01_int8"),
     *("str_ww_ref_model", "vww_96_int8", "pretrainedResnet_quant", "hello_world_float", "kapre_stft_float"),
+    "trained_lstm_int8",
 )
 
 
@@ -50,12 +51,12 @@ def test_the_markers_edges_enclose_the_inference_and_little_else(firmware, tmp_p
 
 
 @pytest.mark.parametrize("engine", ENGINES)
-def test_a_search_completes_and_its_model_runs_on_both_engines(firmware, tones, tmp_path, engine):
+def test_a_search_completes_and_its_model_runs_on_both_engines(firmware, renode_board, tones, tmp_path, engine):
     renode = ("--board", "renode", "--firmware", firmware, "--json")
     result = command("evolve", tones, *renode, "--engine", engine, "--candidates", 3, "--out", tmp_path / "run")
     assert result.returncode == 0, result.stderr
     best, model = json.loads(result.stdout)["best"], tmp_path / "run" / "best.tflite"
     assert (best["engine"], best["simulated"], best["energy_mj"]) == (engine, True, None)
     assert (best["flash_bytes"] == model.stat().st_size) == (engine == "tflm")
-    both = json.loads(command("bench", model, *renode, "--engine", "both").stdout)["models"]
-    assert [result["matches_reference"] for result in both] == [True, True]
+    for other in ENGINES:
+        assert measure(renode_board, deploy(model.read_bytes(), other, renode_board.runner.identity)).matches_reference

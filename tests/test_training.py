@@ -4,6 +4,7 @@ from random import Random
 import numpy as np
 import pytest
 
+from codegen.audio_front_end import AudioFrontEnd
 from codegen.native import NativeModel
 from host.data.catalogue import catalogue
 from host.data.dataset import decode_dataset
@@ -11,6 +12,7 @@ from host.data.splitting import split_catalogue
 from host.settings import load_settings
 from host.space.blocks import build_network
 from host.space.genome import Gene
+from host.training import features
 from host.training.inheritance import inherit, pack_weights
 from host.training.job import Failed, Inheritance, Trained, TrainingJob
 from host.training.quantisation import Parameters, quantised_graph
@@ -47,6 +49,15 @@ def test_the_int8_file_computes_what_keras_does(dataset, seed):
     logits = (NativeModel(graph).run([codes])[0][:, 0] - float(graph.outputs[0].zero_point)) * graph.outputs[0].scale
     expected = model.activations(codes)[-1][:, 0, 0]
     assert np.std(logits - expected) < 0.15 * expected.std()
+
+
+def test_the_feature_cache_is_bounded_and_still_right(dataset, monkeypatch):
+    monkeypatch.setattr(features, "MAX_CACHED_BYTES", 30_000)
+    for bands in (16, 20, 24, 16):
+        front_end = AudioFrontEnd("log_mel", 16000, 256, 160, bands)
+        cached = features.cached_features(dataset, "train", front_end, dataset.clip_samples)
+        assert np.array_equal(cached, features.compute_features(front_end, dataset.clips("train")))
+        assert sum(path.stat().st_size for path in dataset.folder.glob("*.derived")) <= 30_000
 
 
 def test_a_child_inherits_the_part_of_each_kernel_that_it_shares():

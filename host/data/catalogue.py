@@ -42,6 +42,7 @@ class Catalogue:
     noise: list[Path]
     given_parts: set[str]
     ignored: list[Path]
+    unused_words: list[str]
 
     @property
     def makes_silence(self) -> bool:
@@ -69,7 +70,7 @@ def catalogue(root: Path, classes: Sequence[str] | None, *, allow_absent_classes
                 listed_part = listed.get(_list_key(path.relative_to(root).as_posix()))
                 entries.append(Entry(path, folder.name, label_of[folder.name], part or listed_part, _digest(path)))
     given = {part for _, part in folders if part} | set(listed.values())
-    return Catalogue(labels, entries, noise, given - {"train"}, ignored)
+    return Catalogue(labels, entries, noise, given, ignored, [word for word in words if word not in label_of])
 
 
 def _files(folder: Path) -> list[Path]:

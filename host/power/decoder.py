@@ -9,8 +9,7 @@ from host.power.samples import SampleFinder
 
 FAST_WEIGHT, SLOW_WEIGHT = 0.18, 0.06
 REPLACED_SAMPLES, IGNORED_SAMPLES = 3, 2
-MEMORY_SAMPLES = 448  # the slow average has forgotten all but a trillionth by then
-BATCH_SAMPLES = 2048
+MEMORY_SAMPLES = 512  # the slow average has forgotten all but a trillionth by then
 
 
 class Trace(NamedTuple):
@@ -19,15 +18,21 @@ class Trace(NamedTuple):
     lost_before: np.ndarray
 
 
+def _running_average(readings: np.ndarray, weight: float) -> np.ndarray:
+    """Exponential. Each pass doubles how far it looks back, which spares `bench` the import of scipy.signal."""
+    average, reach = weight * readings, 1
+    while reach < MEMORY_SAMPLES:
+        average[reach:] += (1 - weight) ** reach * average[:-reach]
+        reach *= 2
+    return average
+
+
 class SpikeFilter:
     """Nordic's filter: the readings just after a change of range are replaced by a running average."""
 
     def __init__(self) -> None:
         self._history = np.zeros(0)
         self._recent_ranges = np.zeros(0, np.int64)
-        ages = np.arange(MEMORY_SAMPLES)[::-1, None]
-        weights = np.array([FAST_WEIGHT, SLOW_WEIGHT])
-        self._averaging = weights * (1 - weights) ** ages
 
     def apply(self, amperes: np.ndarray, ranges: np.ndarray) -> np.ndarray:
         if not len(amperes):
@@ -40,12 +45,11 @@ class SpikeFilter:
         in_top_range = ranges == RANGES - 1
         counted = ~(in_top_range & np.logical_or.reduce(differs[:IGNORED_SAMPLES]))
         readings = np.concatenate([self._history, amperes[counted]])
-        histories, newest = (np.lib.stride_tricks.sliding_window_view(readings, MEMORY_SAMPLES), np.cumsum(counted))
         result, replaced = amperes.copy(), np.flatnonzero(np.logical_or.reduce(differs))
-        for start in range(0, len(replaced), BATCH_SAMPLES):
-            batch = replaced[start : start + BATCH_SAMPLES]
-            fast, slow = (histories[newest[batch]] @ self._averaging).T
-            result[batch] = np.where(in_top_range[batch], slow, fast)
+        if len(replaced):
+            newest = MEMORY_SAMPLES - 1 + np.cumsum(counted)[replaced]
+            fast, slow = (_running_average(readings, weight)[newest] for weight in (FAST_WEIGHT, SLOW_WEIGHT))
+            result[replaced] = np.where(in_top_range[replaced], slow, fast)
         self._history, self._recent_ranges = readings[-MEMORY_SAMPLES:], known[-REPLACED_SAMPLES:]
         return result
 

@@ -8,6 +8,7 @@ from host.errors import HardwareError
 from host.power.kit import Capture, PowerKit
 
 MIN_WINDOW_MS = 50  # 5,000 samples
+COLD_CACHE_MATTERS_MS = 3  # a shorter inference gets noticeably faster when it is repeated
 GAP_MS = 20
 ATTEMPTS = 3
 CLOCK_TOLERANCE = 0.08  # of the chips' internal oscillators
@@ -25,7 +26,10 @@ class Energy:
 
 def measure_energy(runner: Runner, kit: PowerKit, latency_ms: float, windows: int, marker_pin: str) -> Energy:
     """`windows` is at least two, so that they check each other and enclose a gap."""
-    repeats = int(MIN_WINDOW_MS // latency_ms) + 1
+    if latency_ms < COLD_CACHE_MATTERS_MS:
+        trial = int(COLD_CACHE_MATTERS_MS // latency_ms) + 1
+        latency_ms = 1000 * runner.run(repeats=trial).window_cycles[0] / trial / runner.identity.clock_hz
+    repeats = int(1.02 * MIN_WINDOW_MS // latency_ms) + 1
     timeout_ms = int(1.5 * repeats * latency_ms) + 500
     for _ in range(ATTEMPTS):
         run, capture = kit.record(lambda: runner.run(windows, repeats, GAP_MS, timeout_ms), windows)

@@ -2,7 +2,9 @@
 
 import hashlib
 from collections.abc import Callable
+from contextlib import suppress
 from functools import lru_cache
+from itertools import accumulate
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +17,7 @@ from host.data.clips import resample_clips
 from host.data.dataset import Dataset
 
 BATCH_CLIPS = 512
+MAX_CACHED_BYTES = 4 << 30
 
 
 @lru_cache(maxsize=8)
@@ -50,4 +53,20 @@ def _cached(folder: Path, key: object, rows: np.ndarray, convert: Callable[[np.n
                 result[start : start + BATCH_CLIPS] = convert(rows[start : start + BATCH_CLIPS])
             del result
             unfinished.replace(path)
-        return np.load(path, mmap_mode="r")
+        path.touch()
+        rows = np.load(path, mmap_mode="r")
+    _evict_oldest(folder)
+    return rows
+
+
+def _evict_oldest(folder: Path) -> None:
+    entries = []
+    for path in folder.glob("*.derived"):
+        with suppress(FileNotFoundError):
+            entries.append((path.stat(), path))
+    entries.sort(key=lambda entry: -entry[0].st_mtime)
+    for total_bytes, (_, path) in zip(accumulate(stat.st_size for stat, _ in entries), entries, strict=True):
+        # A file that is being made or opened is locked, and stays.
+        if total_bytes > MAX_CACHED_BYTES:
+            with suppress(OSError), FileLock(path.with_suffix(".lock"), timeout=0):
+                path.unlink()

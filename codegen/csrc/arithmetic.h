@@ -15,6 +15,8 @@ INLINE int32_t high_product(int32_t a, int32_t b)
     return (int32_t)(((int64_t)a * b + (1 << 30)) >> 31);
 }
 
+INLINE int32_t high_word(int32_t a, int32_t b) { return (int32_t)(((int64_t)a * b + 0x80000000) >> 32); }
+
 /* Division by a power of two, rounded half away from zero. */
 INLINE int32_t shift_right_rounded(int32_t x, int32_t bits)
 {

@@ -59,7 +59,7 @@ class Filter:
 
     @cached_property
     def bias(self) -> np.ndarray:
-        """Its type is also that of the sums."""
+        """Its type decides how the reference rounds."""
         allowed = {"float32": ("float32",), "int8": ("int32",), "int16": ("int64", "int32")}[self.source.dtype.name]
         tensor = self.operator.optional_input(2)
         if tensor is None:
@@ -68,11 +68,23 @@ class Filter:
         common_type(tensor, allowed=allowed)
         return tensor.values.reshape(self.channels)
 
+    @cached_property
+    def high_word_multipliers(self) -> np.ndarray | None:
+        """Where 64-bit sums provably fit 32 bits, one rounded high product is the reference's whole rescaling."""
+        if self.bias.dtype != np.int64 or self.source.zero_point:
+            return None
+        extremes = np.abs(self.bias / 1.0) + 32768 * np.abs(self.kernel, dtype=np.int64).sum(axis=(1, 2))
+        coarse, raised_bits = np.minimum((self.scaling.multipliers + 2**15) >> 16, 32767), 17 + self.scaling.shifts
+        fits = extremes.max() < 2**31 and raised_bits.min() >= 0 and raised_bits.max() <= 16
+        return (coarse << raised_bits).astype(np.int32) if fits else None
+
     @property
     def output_tables(self) -> dict[str, np.ndarray]:
         """What `finish_sum` in window.j2 reads."""
         if self.source.dtype.kind == "f":
             return {"bias": self.bias}
+        if self.high_word_multipliers is not None:
+            return {"bias": self.bias.astype(np.int32), "multipliers": self.high_word_multipliers}
         multipliers, shifts = self.scaling.multipliers.astype(np.int32), self.scaling.shifts.astype(np.int8)
         return {"bias": self.bias, "multipliers": multipliers, "shifts": shifts}
 

@@ -33,7 +33,7 @@ target_sources(app PRIVATE ${sources} codegen/csrc/audio_operator.cc)
 target_include_directories(app PRIVATE ${app_folder}/core ${generated})
 target_compile_options(app PRIVATE -Wall -Werror)
 # The operator resolver's default arguments must be the CMSIS-NN kernels that the library was built with.
-target_compile_definitions(app PRIVATE CMSIS_NN)
+target_compile_definitions(app PRIVATE CMSIS_NN NDEBUG)
 
 # Zephyr 4.3's lists of sources miss what BATCH_MATMUL and the int8 LSTM need.
 target_sources(modules__tflite-micro PRIVATE
@@ -44,6 +44,8 @@ target_sources(modules__cmsis-nn PRIVATE
   ${ZEPHYR_CMSIS_NN_MODULE_DIR}/Source/LSTMFunctions/arm_lstm_unidirectional_s8.c
 )
 
+# As in its own release builds. Its assertions slow the reference kernels several times over.
+target_compile_definitions(modules__tflite-micro PRIVATE NDEBUG)
 zephyr_compile_options($<$<COMPILE_LANGUAGE:CXX>:-fno-threadsafe-statics>)
 zephyr_link_libraries(-Wl,--wrap=DebugLog)
 zephyr_linker_sources(SECTIONS ${generated}/store.ld)

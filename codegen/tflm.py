@@ -39,7 +39,7 @@ def arena_bound_bytes(graph: Graph) -> int:
         for tensor in (tensor for tensor in operands if tensor.data is None):
             buffer = buffers.setdefault(tensor, Buffer(align(tensor.size_bytes, 16), time, time))
             buffer.last_step = len(graph.operators) if tensor in graph.outputs or tensor.is_variable else time
-        channels = max((1, *(size for output in operator.outputs for size in output.shape[-1:])))
+        channels = operator.outputs[0].shape[-1] if operator.multiply_adds else 0
         bookkeeping_bytes += 256 + 32 * len(operands) + 12 * channels
         scratch_bytes = max(
             scratch_bytes,

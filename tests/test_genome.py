@@ -11,7 +11,7 @@ from codegen.tflite_reader import parse_graph
 from codegen.tflite_writer import serialise_graph
 from host.data.dataset import Dataset
 from host.errors import InputError
-from host.evolution.operators import cross, mutate
+from host.evolution.operators import cross, mutate, shrink
 from host.settings import load_settings
 from host.space.blocks import build_network
 from host.space.genome import genome_from_json, genome_to_json
@@ -27,7 +27,7 @@ def test_every_descendant_obeys_the_rules_and_compiles(seed, generations, clip_s
     random = Random(seed)
     genome = POOL.random_genome(random)
     for _ in range(generations):
-        genome = mutate(cross(genome, POOL.random_genome(random), POOL, random), POOL, random)
+        genome = random.choice([mutate, shrink])(cross(genome, POOL.random_genome(random), POOL, random), POOL, random)
     assert POOL.allows(genome)
     assert all(value in POOL.genes[gene.name][key] for gene in genome for key, value in gene.settings)
     assert genome_from_json(genome_to_json(genome)) == genome

@@ -4,6 +4,7 @@ import subprocess
 import sys
 from dataclasses import replace
 from random import Random
+from statistics import mean
 
 import pytest
 
@@ -80,7 +81,7 @@ def test_it_improves_and_tries_nothing_twice(tmp_path):
     candidates = [candidate for candidate in search(tmp_path) if not candidate.is_finalist]
     assert len({candidate.genome for candidate in candidates}) == len(candidates) == 120
     fitnesses = [candidate.fitness for candidate in candidates if candidate.fitness]
-    assert max(fitnesses) > max(fitnesses[:10]) + 0.1
+    assert mean(fitnesses[-20:]) > max(fitnesses[:8])
     assert all(c.fitness is None and c.reason for c in candidates if c.state in (State.FAILED, State.REJECTED))
 
 
@@ -105,6 +106,12 @@ def test_a_model_that_is_over_the_limit_with_its_final_weights_is_no_result(tmp_
     candidates = search(tmp_path, meter=meter)
     assert any(c.state is State.REJECTED and c.validation_accuracy for c in candidates)
     assert max(c.cost.latency_ms for c in candidates if c.state is State.CONFIRMED) <= 30
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_limit_that_only_the_smallest_genomes_meet_is_not_called_impossible(tmp_path, seed):
+    candidates = search(tmp_path, plan=replace(PLAN, limits=Limits(max_ms=7), seed=seed))
+    assert any(candidate.state is State.CONFIRMED for candidate in candidates[:40])
 
 
 def test_an_impossible_limit_is_reported_with_the_nearest_miss(tmp_path):

@@ -3,8 +3,8 @@
 from collections.abc import Container
 from random import Random
 
-from host.evolution.candidate import Candidate
-from host.evolution.operators import cross, mutate
+from host.evolution.candidate import Candidate, State
+from host.evolution.operators import cross, mutate, shrink
 from host.evolution.population import Population
 from host.space.genome import Genome
 from host.space.pool import GenePool
@@ -27,9 +27,9 @@ def propose(
         elif len(parents) == 2:
             genome = cross(parents[0].genome, parents[1].genome, pool, random)
         else:
-            genome = mutate(parents[0].genome, pool, random)
-        # A parent that was over a limit needs a longer stride to get under it.
-        while parents and random.random() < (EXTRA_MUTATION_SHARE if parents[0].fitness else 2 * EXTRA_MUTATION_SHARE):
+            change = shrink if parents[0].state is State.REJECTED else mutate
+            genome = change(parents[0].genome, pool, random)
+        while parents and random.random() < EXTRA_MUTATION_SHARE:
             genome = mutate(genome, pool, random)
         if genome not in tried:
             generation = max((parent.generation + 1 for parent in parents), default=0)
@@ -41,5 +41,5 @@ def _parents(population: Population, random: Random) -> list[Candidate]:
     if population.trained >= FOUNDERS:
         return [population.select(random) for _ in range(2 if random.random() < CROSSOVER_SHARE else 1)]
     if population.nearest_misses and random.random() < 0.6:
-        return [random.choice(population.fittest or population.nearest_misses)]
+        return [random.choice(population.nearest_misses)]
     return []

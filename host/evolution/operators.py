@@ -1,12 +1,14 @@
-"""Mutation and crossover. Both return only genomes that the pool's rules allow."""
+"""Mutation and crossover. They return only genomes that the pool's rules allow."""
 
 from collections.abc import Callable
 from random import Random
 
+from host.space.blocks import CHEAPER_WHEN_LARGER
 from host.space.genome import Gene, Genome
 from host.space.pool import START, GenePool
 
 ATTEMPTS = 50
+SHRINK_SHARE = 0.35
 JUMP_SHARE = 0.25  # of changed settings go to any value, not to a neighbouring one
 
 
@@ -61,6 +63,19 @@ def mutate(genome: Genome, pool: GenePool, random: Random) -> Genome:
         if child != genome and pool.allows(child):
             return child
     return genome
+
+
+def shrink(genome: Genome, pool: GenePool, random: Random) -> Genome:
+    """Moves some settings towards their cheap end, and may drop a gene."""
+
+    def cheaper(gene: Gene, setting: str, value: int) -> int:
+        sign = -1 if setting in CHEAPER_WHEN_LARGER else 1
+        values = [other for other in pool.genes[gene.name][setting] if sign * other < sign * value]
+        return random.choice(values) if values and random.random() < SHRINK_SHARE else value
+
+    smaller = tuple(Gene.of(gene.name, **{k: cheaper(gene, k, v) for k, v in gene.settings}) for gene in genome)
+    shorter = _delete(smaller, random.randrange(len(genome)), pool, random)
+    return shorter if pool.allows(shorter) else smaller
 
 
 def cross(first: Genome, second: Genome, pool: GenePool, random: Random) -> Genome:

@@ -6,6 +6,8 @@ from codegen.audio_front_end import AudioFrontEnd, Kind
 from host.space.genome import Genome
 from host.space.network import Network
 
+CHEAPER_WHEN_LARGER = ("stride", "frequency_stride", "hop_ms")  # every other setting is cheaper when smaller
+
 
 def _front_end(kind: Kind, rate: int, window: int, hop_ms: int, bands: int = 0, coefficients: int = 0) -> AudioFrontEnd:
     bands = min(bands, window // 4)  # narrower bands would hold no bin

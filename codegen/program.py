@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from codegen.graph import Graph, Tensor, require
+from codegen.graph import Graph, Operator, Tensor, require
 from codegen.lowering import LoweredGraph, lower_graph
 from codegen.memory_plan import Buffer, align, arena_bytes, largest_gap, plan_memory
 from codegen.rendering import c_type, render
@@ -50,19 +50,30 @@ class _Linker:
     """Gives each step its function, and the addresses of its operands."""
 
     spans: dict[Tensor, Span]
+    scratch_offsets: dict[int, int]  # by step
+    spares: list[Span]
+    calls: list[list[str]] = field(default_factory=list)  # by layer
     constant_offsets: dict[bytes, int] = field(default_factory=dict)
     constant_bytes: int = 0
     functions: dict[tuple[str, str], str] = field(default_factory=dict)  # layers of one shape share their code
 
-    def call(self, name: str, step: Step, scratch_offset: int | None, spare: Span) -> str:
-        parameters, arguments = [], []
+    def layer(self, index: int, operator: Operator, steps: dict[int, Step]) -> Layer:
+        bytes_before, ram_bytes = self.constant_bytes, 0
+        self.calls.append([self._call(f"{operator.kind.lower()}_{time}", time, step) for time, step in steps.items()])
+        for time, step in steps.items():
+            used = [self.spares[time], *(self.spans[tensor] for tensor in _run_time_operands(step))]
+            ram_bytes = max(ram_bytes, step.scratch_bytes + _covered_bytes(used))
+        return Layer(index, self.spans[operator.outputs[0]], self.constant_bytes - bytes_before, ram_bytes)
+
+    def _call(self, name: str, time: int, step: Step) -> str:
+        parameters, arguments, spare = [], [], self.spares[time]
         for role, operand in (step.reads | step.writes).items():
             pointer = f"{'' if role in step.writes else 'const '}{c_type(operand.dtype)} *"
             parameters.append(pointer + role)
             arguments.append(f"({pointer})({self._address(operand)})")
-        if scratch_offset is not None:
+        if step.scratch_bytes:
             parameters.append("void *scratch")
-            arguments.append(f"arena + {scratch_offset}")
+            arguments.append(f"arena + {self.scratch_offsets[time]}")
         body = "\n".join(line for line in step.body.splitlines() if line.strip())
         if step.spare:
             parameters.append("void *spare")
@@ -97,25 +108,17 @@ def compile_graph(original: Graph, target: Target) -> Program:
     require(arena_bytes(offsets) <= MAX_ARENA_BYTES, f"it needs more than {MAX_ARENA_BYTES >> 20} MB of RAM")
     spans = {t: Span(offsets[buffers[owner]], t.size_bytes) for t, owner in lowered.storage.items() if owner in buffers}
 
-    linker, calls, layers = _Linker(spans), [], []
-    for index, group in itertools.groupby(enumerate(lowered.steps), key=lambda entry: entry[1][0]):
-        operator, steps = graph.operators[index], {time: step for time, (_, step) in group}
-        bytes_before, name = linker.constant_bytes, operator.kind.lower()
-        calls.append(
-            [
-                linker.call(f"{name}_{t}", step, offsets[scratch[t]] if t in scratch else None, spares[t])
-                for t, step in steps.items()
-            ]
-        )
-        ram_bytes = max(
-            s.scratch_bytes + _covered_bytes([spares[time], *(spans[t] for t in _run_time_operands(s))])
-            for time, s in steps.items()
-        )
-        layers.append(Layer(index, spans[operator.outputs[0]], linker.constant_bytes - bytes_before, ram_bytes))
+    linker = _Linker(spans, {time: offsets[buffer] for time, buffer in scratch.items()}, spares)
+    by_operator = itertools.groupby(enumerate(lowered.steps), key=lambda entry: entry[1][0])
+    layers = [
+        linker.layer(i, graph.operators[i], {time: step for time, (_, step) in group}) for i, group in by_operator
+    ]
     definitions = dict.fromkeys(text for _, step in lowered.steps for text in step.definitions)
     state = [(spans[t], t.zero_point if t.dtype == np.int8 else 0) for t in buffers if t.is_variable]
     return Program(
-        source=render("program.c.j2", definitions=definitions, functions=linker.functions, calls=calls, state=state),
+        source=render(
+            "program.c.j2", definitions=definitions, functions=linker.functions, calls=linker.calls, state=state
+        ),
         constants=b"".join(linker.constant_offsets) + bytes(MARGIN_BYTES),
         arena_bytes=max([arena_bytes(offsets), *(s.offset + s.size_bytes for s in spares)]) + MARGIN_BYTES,
         inputs=[spans[tensor] for tensor in graph.inputs],

@@ -25,7 +25,7 @@ from host.errors import HardwareError, InputError
 from host.measuring.checkup import check_everything
 from host.measuring.deployment import deploy
 from host.measuring.session import measure
-from host.power import kit
+from host.power import energy, kit
 from tests.support import assert_refused, command, small_model
 
 tty = pytest.importorskip("tty")
@@ -93,6 +93,7 @@ class Desk:
 def desk(monkeypatch):
     desk = Desk()
     monkeypatch.setattr(list_ports, "comports", lambda: [device.port for device in desk.devices])
+    monkeypatch.setattr(energy, "RETRY_SETTLING_S", 0.05)
     monkeypatch.setattr(hardware, "BOOT_S", 0)
     monkeypatch.setattr(kit, "ANSWER_TIMEOUT_S", 1.0)
     yield desk

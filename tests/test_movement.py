@@ -130,6 +130,10 @@ def test_other_rearrangements(virtual_board, dtype, shape, kind, inputs, result_
     check(virtual_board, dtype, shape, kind, inputs, result_shape, table, **options)
 
 
+def test_a_model_with_nothing_to_compute(virtual_board):
+    check(virtual_board, "int8", (2, 3), "RESHAPE", [X, [6]], (6,))
+
+
 def test_gather_with_indices_that_are_an_input(virtual_board):
     builder = ModelBuilder(0)
     table = builder.constant(9, 5)

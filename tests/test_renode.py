@@ -31,8 +31,8 @@ def test_one_image_takes_model_after_model(renode_board, reference_folder, name,
 
 def test_tflm_says_why_it_refuses_a_model(renode_board):
     builder = ModelBuilder(0)
-    builder.reduce("MEAN", builder.convolution(builder.input(1, 200, 200, 1), 8, (1, 1)), [1, 2])
-    with pytest.raises(ModelError, match=r"Requested: 360\d+, available"):
+    builder.convolution(builder.input(1, 200, 200, 4), 4, (1, 1))
+    with pytest.raises(ModelError, match=r"Requested: 32\d+, available"):
         measure(renode_board, deploy(serialise_graph(builder.graph()), "tflm", renode_board.runner.identity))
 
 

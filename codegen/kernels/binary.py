@@ -9,6 +9,7 @@ from codegen.fixed_point import activation_range, quantise_multiplier, rescale
 from codegen.graph import Operator, Tensor
 from codegen.kernels.checks import NUMBER_TYPES, common_type
 from codegen.kernels.elementwise import centred, elementwise_step, rescaled, stored
+from codegen.kernels.tables import CODES
 from codegen.step import Lowered, Step, Target
 
 ADD_HEADROOM_BITS = {"int8": 20, "int16": 15}
@@ -26,37 +27,32 @@ CHOICES = {"MAXIMUM": "a > b ? a : b", "MINIMUM": "a < b ? a : b"}
 def _sum(operator: Operator, a: Tensor, b: Tensor, output: Tensor) -> str:
     sign = 1 if operator.kind == "ADD" else -1
     headroom, common_scale = 1 << ADD_HEADROOM_BITS[a.dtype.name], 2 * max(a.scale, b.scale)
-    factors = np.array([a.scale / common_scale, b.scale / common_scale, common_scale / (headroom * output.scale)])
+    factors = a.scale / common_scale, b.scale / common_scale, common_scale / (headroom * output.scale)
+    bounds = activation_range(operator)
     if a.dtype == np.int8:
-        steps = [quantise_multiplier(factor) for factor in factors.tolist()]
-        codes = np.arange(-128, 128)
-        left, right = (
-            rescale((codes - t.zero_point) * headroom, *step) for t, step in zip((a, b), steps, strict=False)
-        )
-        results = rescale(left[:, None] + sign * right, *steps[2]) + output.zero_point
-        if line := _exact_line(
-            results, (a.scale / output.scale, sign * b.scale / output.scale), activation_range(operator)
-        ):
+        left = rescale((CODES - a.zero_point) * headroom, *quantise_multiplier(factors[0]))
+        right = rescale((CODES - b.zero_point) * headroom, *quantise_multiplier(factors[1]))
+        results = rescale(left[:, None] + sign * right, *quantise_multiplier(factors[2])) + output.zero_point
+        if line := _exact_line(results, (a.scale / output.scale, sign * b.scale / output.scale), *bounds):
             return line
-    terms = [rescaled(f"{centred(name, t)} * {headroom}", f) for name, t, f in zip("ab", (a, b), factors, strict=False)]
-    return stored(
-        rescaled(f"{terms[0]} {'+' if sign > 0 else '-'} {terms[1]}", factors[2]), output, activation_range(operator)
-    )
+    first = rescaled(f"{centred('a', a)} * {headroom}", factors[0])
+    second = rescaled(f"{centred('b', b)} * {headroom}", factors[1])
+    return stored(rescaled(f"{first} {'+' if sign > 0 else '-'} {second}", factors[2]), output, bounds)
 
 
-def _exact_line(results: np.ndarray, slopes: tuple[float, float], bounds: tuple[int, int]) -> str | None:
+def _exact_line(results: np.ndarray, slopes: tuple[float, float], low: int, high: int) -> str | None:
     """Two multiply-adds and a shift that give `results` for all 65,536 pairs of inputs, if there are such."""
-    low, high = bounds
-    bits = 30 - int(np.abs(results).max() + 256 * max(map(abs, slopes))).bit_length() + 1
-    codes, floors = np.arange(-128, 128), results.clip(low, high) << max(bits, 0)
-    for nudges in itertools.product((0, 1, -1), repeat=2) if bits > 8 else ():
+    bits = 31 - int(np.abs(results).max() + 256 * max(map(abs, slopes))).bit_length()
+    if bits <= 8:
+        return None
+    floors = results.clip(low, high) << bits
+    for nudges in itertools.product((0, 1, -1), repeat=2):
         a, b = (round(slope * 2**bits) + nudge for slope, nudge in zip(slopes, nudges, strict=True))
-        slack = floors - (a * codes[:, None] + b * codes)
+        slack = floors - (a * CODES[:, None] + b * CODES)
+        # A clamped result bounds the offset from one side only.
         offset = slack[results > low].max(initial=slack.min())
-        if (
-            offset < slack[results < high].min(initial=slack.max()) + 2**bits
-            and abs(offset) + 128 * (abs(a) + abs(b)) < 2**31
-        ):
+        too_large = slack[results < high].min(initial=slack.max()) + 2**bits
+        if offset < too_large and abs(offset) + 128 * (abs(a) + abs(b)) < 2**31:
             return f"clamp((a * {a} + b * {b} + {offset}) >> {bits}, {low}, {high})"
     return None
 

@@ -13,6 +13,7 @@ from host.board.client import Identity
 from host.errors import InputError
 
 ENGINES = ("compiled", "tflm")
+HOPELESS_FACTOR = 4  # what is this much too large is refused without the work of compiling it
 WEIGHTED_OPERATORS = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "TRANSPOSE_CONV")
 
 
@@ -34,42 +35,45 @@ def require_engine(engine: str, board: Identity) -> None:
 def deploy(content: bytes, engine: str, board: Identity, *, in_ram: bool = False) -> Deployment:
     require_engine(engine, board)
     graph = parse_graph(content)
-    kinds = {operator.kind for operator in graph.operators}
-
-    def require_room(image_bytes: int, arena_bytes: int) -> None:
-        ram_bytes = arena_bytes + image_bytes * in_ram
-        require(
-            in_ram or image_bytes <= board.store_bytes,
-            f"it needs {image_bytes:,} bytes of flash, and the board has {board.store_bytes:,}",
-        )
-        require(
-            ram_bytes <= board.arena_bytes,
-            f"it needs {ram_bytes:,} bytes of RAM, and the board has {board.arena_bytes:,}",
-        )
-
     if engine == "tflm":
-        missing = sorted(kinds - set(board.engines[engine]))
+        missing = sorted({operator.kind for operator in graph.operators} - set(board.engines[engine]))
         require(not missing, f"the firmware's tflm engine lacks the operators {', '.join(missing)}")
         require_not_hybrid(graph)
-        require_room(len(content), max(tensor.size_bytes for tensor in graph.inputs + graph.outputs))
+        _require_room(board, in_ram, len(content), _largest_result_bytes(graph))
         return Deployment(engine, content, graph, content, None, in_ram)
-    # What is plainly too large is refused without the work of compiling it.
-    weights = {
-        t for op in graph.operators if op.kind in WEIGHTED_OPERATORS for t in op.inputs[1:2] if t and t.data is not None
-    }
-    largest_bytes = max((t.size_bytes for op in graph.operators for t in op.outputs), default=0)
-    weight_bytes = sum(tensor.size_bytes for tensor in weights)
-    if weight_bytes > 4 * board.store_bytes or largest_bytes > 4 * board.arena_bytes:
-        require_room(weight_bytes, largest_bytes)
-    try:
-        program = compile_graph(graph, Target.DSP)
-    except UnsupportedError as error:
-        if kinds <= OPERATOR_SETS["all"]:
-            raise UnsupportedError(
-                f"{error}. The tflm engine, on a board or in Renode, has all its operators"
-            ) from error
-        raise
-    require_room(len(program.constants), program.arena_bytes)
+    weight_bytes, result_bytes = _weight_bytes(graph), _largest_result_bytes(graph)
+    if weight_bytes > HOPELESS_FACTOR * board.store_bytes or result_bytes > HOPELESS_FACTOR * board.arena_bytes:
+        _require_room(board, in_ram, weight_bytes, result_bytes)
+    program = _compile(graph)
+    _require_room(board, in_ram, len(program.constants), program.arena_bytes)
     image = build_blob(program)
-    require_room(len(image), program.arena_bytes)
+    _require_room(board, in_ram, len(image), program.arena_bytes)
     return Deployment(engine, content, graph, image, program, in_ram)
+
+
+def _compile(graph: Graph) -> Program:
+    try:
+        return compile_graph(graph, Target.DSP)
+    except UnsupportedError as error:
+        if all(operator.kind in OPERATOR_SETS["all"] for operator in graph.operators):
+            error.args = (f"{error}. The tflm engine, on a board or in Renode, has all its operators",)
+        raise
+
+
+def _weight_bytes(graph: Graph) -> int:
+    weights = {op.optional_input(1) for op in graph.operators if op.kind in WEIGHTED_OPERATORS}
+    return sum(tensor.size_bytes for tensor in weights if tensor and tensor.data is not None)
+
+
+def _largest_result_bytes(graph: Graph) -> int:
+    results = (tensor for operator in graph.operators for tensor in operator.outputs)
+    return max(tensor.size_bytes for tensor in (*graph.inputs, *results))
+
+
+def _require_room(board: Identity, in_ram: bool, image_bytes: int, arena_bytes: int) -> None:
+    for memory, needed_bytes, available_bytes in (
+        ("flash", image_bytes * (not in_ram), board.store_bytes),
+        ("RAM", arena_bytes + image_bytes * in_ram, board.arena_bytes),
+    ):
+        problem = f"it needs {needed_bytes:,} bytes of {memory}, and the board has {available_bytes:,}"
+        require(needed_bytes <= available_bytes, problem)

@@ -1,6 +1,7 @@
 """The energy of one inference, accepted only when the power trace and the cycle counter agree."""
 
 from dataclasses import dataclass
+from functools import partial
 from statistics import median
 
 from host.board.client import Runner
@@ -11,6 +12,7 @@ MIN_WINDOW_MS = 50  # 5,000 samples
 COLD_CACHE_MATTERS_MS = 3  # a shorter inference gets noticeably faster when it is repeated
 GAP_MS = 20
 ATTEMPTS = 3
+RETRY_SETTLING_S = 1.2  # a PPK2's stream lags for its first second
 CLOCK_TOLERANCE = 0.08  # of the chips' internal oscillators
 WINDOW_TOLERANCE = 0.005  # between windows; below the 64 lost samples that the PPK2's counter cannot show
 MIN_RUNNING_MA = 0.1
@@ -31,8 +33,9 @@ def measure_energy(runner: Runner, kit: PowerKit, latency_ms: float, windows: in
         latency_ms = 1000 * runner.run(repeats=trial).window_cycles[0] / trial / runner.identity.clock_hz
     repeats = int(1.02 * MIN_WINDOW_MS // latency_ms) + 1
     timeout_ms = int(1.5 * repeats * latency_ms) + 500
-    for _ in range(ATTEMPTS):
-        run, capture = kit.record(lambda: runner.run(windows, repeats, GAP_MS, timeout_ms), windows)
+    for attempt in range(ATTEMPTS):
+        settling_s = RETRY_SETTLING_S if attempt else 0.0
+        run, capture = kit.record(partial(runner.run, windows, repeats, GAP_MS, timeout_ms), windows, settling_s)
         counted_ms = [1000 * cycles / runner.identity.clock_hz for cycles in run.window_cycles]
         problem = _problem(capture, counted_ms, marker_pin)
         if problem is None:

@@ -68,8 +68,8 @@ class PowerKit:
     def close(self) -> None:
         self._port.close()
 
-    def record(self, action: Callable[[], Result], windows: int) -> tuple[Result, Capture]:
-        """Samples from before `action` until `windows` marker pulses have arrived, or are overdue."""
+    def record(self, action: Callable[[], Result], windows: int, settling_s: float) -> tuple[Result, Capture]:
+        """Samples from `settling_s` before `action` until `windows` marker pulses have arrived, or are overdue."""
         integrator, pieces = WindowIntegrator(self.calibration, self.millivolts), []
         finished = threading.Event()
 
@@ -91,6 +91,7 @@ class PowerKit:
                 with ThreadPoolExecutor(1) as pool:
                     reader = pool.submit(collect, finished.is_set)
                     try:
+                        time.sleep(settling_s)
                         result = action()
                     finally:
                         finished.set()

@@ -13,6 +13,7 @@ from host.training.job import Failed, Trained, TrainingJob
 
 JOBS_PER_PROCESS = 50
 MAX_DEFAULT_WORKERS = 8
+WORKER_NICENESS = 5
 LOG_NAME = "workers.log"
 # Small networks train fastest on one thread each, and without oneDNN's changes of layout.
 WORKER_ENVIRONMENT = {
@@ -32,6 +33,8 @@ def default_workers() -> int:
 def _serve(connection: Connection, log: Path) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
+    if hasattr(os, "nice"):  # a PPK2 loses samples when its reader has to wait for a core
+        os.nice(WORKER_NICENESS)
     os.environ.update(WORKER_ENVIRONMENT)
     with log.open("ab") as file:  # TensorFlow's native code writes straight to the descriptors
         for descriptor in (1, 2):

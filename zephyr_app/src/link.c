@@ -13,6 +13,7 @@
 #include <zephyr/sys/ring_buffer.h>
 
 #define UART_NODE DT_CHOSEN(zephyr_console)
+#define SAFE_PACKET_BYTES 42
 
 BUILD_ASSERT(DT_PROP(UART_NODE, current_speed) == RUNNER_BAUD, "board.overlay and board.toml disagree on the baud rate");
 
@@ -40,10 +41,14 @@ size_t port_read(uint8_t *bytes, size_t capacity)
     }
 }
 
+/* A J-Link can damage long USB packets, so it gets time to pass on each short one. */
 void port_write(const uint8_t *bytes, size_t size)
 {
-    while (size--)
+    for (size_t sent = 1; sent <= size; sent++) {
         uart_poll_out(uart, *bytes++);
+        if (sent % SAFE_PACKET_BYTES == 0)
+            k_msleep(1);
+    }
 }
 
 void port_quiet(bool quiet)

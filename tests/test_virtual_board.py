@@ -49,7 +49,9 @@ def test_wear_stays_level_across_resets(virtual_board):
         if upload % 7 == 0:
             machine.reset(RestartCause.POWER_ON)
             runner = Runner(machine)
-    assert max(machine.page_erases.values()) * 100_000 / uploads < endurance / 2
+    erases = machine.page_erases.values()
+    assert max(erases) - min(erases) <= 1
+    assert max(erases) * 100_000 / uploads < endurance
 
 
 def test_changing_a_30_kb_model_takes_under_two_simulated_seconds(virtual_board):

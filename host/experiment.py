@@ -24,6 +24,7 @@ from host.measuring.accuracy import evaluate_model
 from host.measuring.deployment import require_engine
 from host.measuring.meter import BoardMeter
 from host.report.files import write_results
+from host.report.summary import summarise
 from host.report.terminal import progress_display
 from host.settings import Settings
 from host.store.run_folder import claim_run, require_same_search
@@ -69,7 +70,7 @@ def run_search(source: Path | None, settings: Settings, out: Path | None, consol
             with progress_display(console) as show:
                 search.on_progress = lambda: show(_status(search, plan, store.elapsed_s), store.elapsed_s)
                 search.run()
-            best_id = search.population.front[0].id
+            best_id = summarise(store)["best"]["id"]
             test = evaluate_model(parse_graph(store.model(best_id)), dataset, ["test"])
             store.set_fact("test", asdict(test) | {"candidate": best_id})
         finally:

@@ -9,10 +9,11 @@ from statistics import mean
 import pytest
 
 from host.errors import InputError
-from host.evolution.candidate import State
+from host.evolution.candidate import Candidate, State
 from host.evolution.objective import Fitness, Limits
 from host.evolution.search import Plan, Search
 from host.measuring.result import Measurement
+from host.report.summary import recommend
 from host.settings import load_settings
 from host.space.genome import genome_from_json, genome_to_json
 from host.store.run_store import RunStore
@@ -112,6 +113,15 @@ def test_a_model_that_is_over_the_limit_with_its_final_weights_is_no_result(tmp_
 def test_a_limit_that_only_the_smallest_genomes_meet_is_not_called_impossible(tmp_path, seed):
     candidates = search(tmp_path, plan=replace(PLAN, limits=Limits(max_ms=7), seed=seed))
     assert any(candidate.state is State.CONFIRMED for candidate in candidates[:40])
+
+
+@pytest.mark.parametrize(("finalist_accuracy", "winner"), [(0.995, 1), (0.99, 1), (0.98, 0)])
+def test_a_finalist_is_recommended_unless_it_is_clearly_worse(finalist_accuracy, winner):
+    candidates = [
+        Candidate(index, (), is_finalist=bool(index), validation_accuracy=accuracy, fitness=0.7 * accuracy)
+        for index, accuracy in enumerate((0.9975, finalist_accuracy))
+    ]
+    assert recommend(candidates, 400, 0.7).id == winner
 
 
 def test_an_impossible_limit_is_reported_with_the_nearest_miss(tmp_path):

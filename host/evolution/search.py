@@ -164,7 +164,7 @@ class Search:
         while self._latest[self._underway[0]].state is State.TRAINING:
             self._collect(POLL_S)
         candidate = self._latest.pop(self._underway.popleft())
-        if candidate.state is State.TRAINED and self.population.would_join_front(candidate):
+        if candidate.state is State.TRAINED and (candidate.is_finalist or self.population.would_join_front(candidate)):
             candidate = self._save(self._confirmed(candidate))
         self._failures += candidate.state is State.FAILED
         self.population.add(candidate)

@@ -17,9 +17,7 @@ _pages = jinja2.Environment(
 
 def write_results(store: RunStore) -> dict[str, Any]:
     summary = summarise(store)
-    files = {model["file"]: store.model(model["id"]) for model in summary["pareto_front"]}
-    if summary["best"]:
-        files["best.tflite"] = files[summary["best"]["file"]]
+    files = {model["file"]: store.model(model["id"]) for model in (*summary["pareto_front"], summary["best"]) if model}
     files["summary.json"] = json.dumps(summary, indent=2).encode()
     files["report.html"] = _pages.get_template("report.html.j2").render(summary).encode(errors="replace")
     for name, content in files.items():

@@ -17,12 +17,15 @@ SUMMARY_VERSION = 1
 def summarise(store: RunStore) -> dict[str, Any]:
     candidates = [candidate for candidate in store.candidates() if candidate.state is not State.TRAINING]
     data, test = store.fact("data"), store.fact("test")
-    front = pareto_front([candidate for candidate in candidates if candidate.state is State.CONFIRMED])
-    models = [_describe(candidate, data["clips"]["validation"]) for candidate in front]
-    best = None
-    if models:
-        tested = test if test and test["candidate"] == front[0].id else {}
-        best = models[0] | {
+    confirmed = [candidate for candidate in candidates if candidate.state is State.CONFIRMED]
+    models, best = [], None
+    if confirmed:
+        clips = data["clips"]["validation"]
+        models = [_describe(candidate, clips) for candidate in pareto_front(confirmed)]
+        chosen = recommend(confirmed, clips, store.fact("identity")["fitness"]["accuracy_weight"])
+        tested = test if test and test["candidate"] == chosen.id else {}
+        best = _describe(chosen, clips) | {
+            "file": "best.tflite",
             "test_accuracy": tested.get("accuracy"),
             "test_confidence_interval": tested.get("confidence_interval"),
             "test_confusion_matrix": tested.get("confusion_matrix"),
@@ -37,6 +40,17 @@ def summarise(store: RunStore) -> dict[str, Any]:
         "best": best,
         "pareto_front": models,
     }
+
+
+def recommend(confirmed: list[Candidate], validation_clips: int, accuracy_weight: float) -> Candidate:
+    """The top score of many is partly luck, so a finalist, which trained far longer, wins within that noise."""
+    ranked = sorted(confirmed, key=lambda candidate: candidate.rank)
+    accuracy, fitness = ranked[0].validation_accuracy, ranked[0].fitness
+    assert accuracy is not None and fitness is not None
+    least_fitness = fitness - accuracy_weight * (accuracy - wilson_interval(accuracy, validation_clips)[0])
+    return next(
+        (c for c in ranked if c.is_finalist and c.fitness is not None and c.fitness >= least_fitness), ranked[0]
+    )
 
 
 def _describe(candidate: Candidate, validation_clips: int) -> dict[str, Any]:

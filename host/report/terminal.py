@@ -34,12 +34,13 @@ def run_results(summary: dict[str, Any]) -> list[Table | str]:
     best, front = summary["best"], summary["pareto_front"]
     origin = "simulated" if best["simulated"] else "measured"
     keys = ("file", "fitness", "validation_accuracy", "latency_ms", "energy_mj", "flash_bytes", "ram_bytes")
+    others = [model for model in front if model["id"] != best["id"]]
     low, high = best["test_confidence_interval"]
     return [
         table(
-            f"The fittest of {len(front)} Pareto-optimal models, out of {summary['candidates']} candidates ({origin})",
+            f"The recommended model, and the Pareto front of {summary['candidates']} candidates ({origin})",
             ("File", "Fitness", "Validation", "ms", "mJ", "Flash", "RAM"),
-            ([model[key] for key in keys] for model in front[:SHOWN_MODELS]),
+            ([model[key] for key in keys] for model in (best, *others[:SHOWN_MODELS])),
         ),
         f"best.tflite: test accuracy {best['test_accuracy']:.3f} (95% interval {low:.3f} to {high:.3f}), "
         f"{best['latency_ms']:.2f} ms {origin}, front end included",

@@ -30,7 +30,6 @@ class Simulation:
 class BoardSpec:
     name: str
     title: str
-    zephyr_target: str
     usb_ids: list[str]  # patterns of "vendor:product" in hexadecimal
     baud: int
     clock_hz: int

@@ -26,14 +26,15 @@ class Port(Protocol):
     def read(self, size: int, /) -> bytes:
         """Returns nothing only after a silence."""
 
-    def close(self) -> None: ...
-
 
 class _Commands(PPK2_API):
     """The library's commands on a port that is already open, with write errors raised instead of logged."""
 
     def __init__(self, port: Port) -> None:
         self.ser, self.vdd_low, self.vdd_high = port, 800, 5000
+
+    def __del__(self) -> None:
+        """Whoever opened the port closes it."""
 
     def _write_serial(self, command: tuple[int, ...]) -> None:
         self.ser.write(bytes(command))
@@ -64,9 +65,6 @@ class PowerKit:
         (self._commands.use_source_meter if mode == "source" else self._commands.use_ampere_meter)()
         self._commands.set_source_voltage(millivolts)
         self._commands.toggle_DUT_power("ON")
-
-    def close(self) -> None:
-        self._port.close()
 
     def record(self, action: Callable[[], Result], windows: int, settling_s: float) -> tuple[Result, Capture]:
         """Samples from `settling_s` before `action` until `windows` marker pulses have arrived, or are overdue."""

@@ -8,13 +8,12 @@ import numpy as np
 import tensorflow as tf
 
 from host.space.network import Layer, Network
+from host.training.inheritance import Weights
 
 NORMALISATION_MOMENTUM = 0.9  # Keras's default needs thousands of steps to settle
 NORMALISATION_EPSILON = 1e-3
 WEIGHT_DECAY = 0.05
 LABEL_SMOOTHING = 0.05
-
-Weights = dict[int, list[np.ndarray]]  # by layer: kernel, then the bias or the normalisation's four vectors
 
 
 class KerasNetwork:

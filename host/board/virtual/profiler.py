@@ -45,9 +45,6 @@ class VirtualProfilerPort:
         except queue.Empty:
             return b""
 
-    def close(self) -> None:
-        self._machine.observer = None
-
     def _sample(self, duration_s: float, current_ma: float, marker: bool) -> None:
         self._sampled_s += duration_s
         count = math.floor(self._sampled_s * SAMPLE_RATE_HZ) - self._samples

@@ -1,13 +1,17 @@
-"""Writes a model as plain C that is also a Zephyr module."""
+"""Writes a model as plain C that is also a Zephyr module, and as files for TensorFlow Lite Micro."""
 
 import json
 import re
 from typing import Any
 
+from codegen.audio_front_end import OPERATOR_NAME
 from codegen.graph import Graph, Tensor, require
+from codegen.kernels.audio import AudioPlan, audio_plan
 from codegen.program import compile_graph
-from codegen.rendering import render
+from codegen.rendering import C_SOURCES, render
+from codegen.self_test import MULTIPLIERS, self_test
 from codegen.step import Target
+from codegen.tflm import OPERATOR_SETS, arena_bound_bytes, resolver_header
 
 EXPORT_VERSION = 1
 
@@ -16,21 +20,59 @@ def export_files(graph: Graph, name: str = "model") -> dict[str, str]:
     """The text of each file, by its path within the export."""
     require(re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name), f"the name {name!r} is not a C identifier")
     programs = {target.value: compile_graph(graph, target) for target in Target}
-    values = {"name": name, "graph": graph, "programs": programs}
+    values = {"name": name, "graph": graph, "programs": programs, "stream": _stream(graph)}
     description: dict[str, Any] = {
         "version": EXPORT_VERSION,
         "inputs": [_describe(tensor) for tensor in graph.inputs],
         "outputs": [_describe(tensor) for tensor in graph.outputs],
     }
-    description |= {key: getattr(graph, key) for key in ("labels", "sample_rate") if getattr(graph, key)}
+    description |= {key: getattr(graph, key) for key in ("labels", "sample_rate", "columns") if getattr(graph, key)}
+    sources = {f"{name}_{target}.c": render("export/model.c.j2", target=target, **values) for target in programs}
+    sources[f"{name}_self_test.c"] = render(
+        "export/self_test.c.j2", test=self_test(graph), multipliers=MULTIPLIERS, **values
+    )
+    if values["stream"]:
+        sources[f"{name}_stream.c"] = render("export/stream.c.j2", **values)
+    uses_floats = any(program.uses_floats for program in programs.values())
     return {
         f"{name}.h": render("export/model.h.j2", **values),
         f"{name}_arena.h": render("export/arena.h.j2", **values),
-        **{f"{name}_{target}.c": render("export/model.c.j2", target=target, **values) for target in programs},
+        **sources,
         "model.json": json.dumps(description, indent=2) + "\n",
-        "CMakeLists.txt": render("export/CMakeLists.txt.j2", **values),
+        "CMakeLists.txt": render("export/CMakeLists.txt.j2", sources=sources, **values),
         "zephyr/module.yml": render("export/module.yml.j2", **values),
+        "example/main.c": render("export/example.c.j2", **values),
+        "example/CMakeLists.txt": render("export/example_CMakeLists.txt.j2", **values),
+        "example/prj.conf": "CONFIG_MAIN_STACK_SIZE=4096\n" + "CONFIG_FPU=y\n" * uses_floats,
     }
+
+
+def tflm_files(content: bytes, graph: Graph, name: str, exact_arena: tuple[int, str] | None = None) -> dict[str, str]:
+    """Nothing if TFLM lacks an operator. `exact_arena` is a size, and the board that gave it."""
+    kinds = {operator.kind for operator in graph.operators}
+    if not kinds <= OPERATOR_SETS["all"]:
+        return {}
+    arena_bytes, measured_on = exact_arena or (arena_bound_bytes(graph), None)
+    files = {
+        f"{name}_tflite.h": render("export/tflm_model.h.j2", name=name, content=content),
+        f"{name}_tflite.cc": render("export/tflm_model.cc.j2", name=name, content=content),
+        f"{name}_tflm_arena.h": render(
+            "export/tflm_arena.h.j2", name=name, arena_bytes=arena_bytes, measured_on=measured_on
+        ),
+        f"{name}_resolver.h": resolver_header(name, kinds),
+    }
+    if OPERATOR_NAME in kinds:
+        files |= {file: (C_SOURCES / file).read_text(encoding="utf-8") for file in ("audio.h", "audio_operator.cc")}
+    return {f"tflm/{file}": text for file, text in files.items()}
+
+
+def _stream(graph: Graph) -> AudioPlan | None:
+    """Possible where the input goes into the audio front end, and nowhere else."""
+    first, *others = graph.operators
+    is_used_again = any(tensor in graph.inputs for operator in others for tensor in operator.inputs)
+    if first.kind == OPERATOR_NAME and graph.inputs == [first.input()] and not is_used_again:
+        return audio_plan(first)
+    return None
 
 
 def _describe(tensor: Tensor) -> dict[str, Any]:

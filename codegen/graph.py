@@ -113,4 +113,6 @@ class Graph:
     operators: list[Operator]
     labels: list[str] | None = None
     sample_rate: int | None = None
+    data_kind: str | None = None
+    columns: list[str] | None = None
     data_fingerprint: str | None = None  # of the recordings that it was searched on

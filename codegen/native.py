@@ -19,7 +19,7 @@ class NativeModel:
         self._graph, self._program = graph, compile_graph(graph, Target.PORTABLE)
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             path = Path(folder, "model" + LIBRARY_SUFFIX)
-            build_host_library(render("native.c.j2", program=self._program), path)
+            build_host_library(render("native.c.j2", program=self._program), path, cpu="native")
             self._run = ctypes.CDLL(str(path)).run
         self._run.argtypes = [ctypes.c_void_p, ctypes.c_void_p]
         self._constants = np.frombuffer(self._program.constants, np.uint8).copy()

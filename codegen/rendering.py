@@ -38,7 +38,7 @@ def c_string(text: str) -> str:
 
 
 def c_words(content: bytes) -> str:
-    words = [f"0x{word:08x}," for word in np.frombuffer(content, "<u4").tolist()]
+    words = [f"0x{word:08x}," for word in np.frombuffer(content + bytes(-len(content) % 4), "<u4").tolist()]
     return "\n".join("    " + " ".join(words[start : start + 8]) for start in range(0, len(words), 8))
 
 

@@ -77,8 +77,8 @@ def _read_metadata(graph: Graph, content: bytes) -> None:
         raise ModelError("the file is damaged: its evoboard metadata is not JSON") from error
     require(metadata["version"] <= layout.METADATA_VERSION, "the model was made by a newer evoboard; upgrade")
     graph.data_fingerprint = metadata["data_fingerprint"]
-    if metadata["labels"] is not None:
-        graph.labels = [str(label) for label in metadata["labels"]]
+    graph.data_kind = metadata.get("data_kind") and str(metadata["data_kind"])
+    graph.labels, graph.columns = (metadata.get(key) and list(map(str, metadata[key])) for key in ("labels", "columns"))
     if metadata["sample_rate"] is not None:
         graph.sample_rate = int(metadata["sample_rate"])
         require(0 < graph.sample_rate <= 1_000_000, "the file is damaged: impossible sample rate")

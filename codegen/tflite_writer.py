@@ -50,7 +50,9 @@ def serialise_graph(graph: Graph) -> bytes:
         Outputs=builder.numbers([indices[tensor] for tensor in graph.outputs]),
         Operators=builder.tables([_operator(builder, op, kinds.index(op.kind), indices) for op in graph.operators]),
     )
-    metadata = {key: getattr(graph, key) for key in ("labels", "sample_rate", "data_fingerprint")}
+    metadata = {
+        key: getattr(graph, key) for key in ("labels", "sample_rate", "data_kind", "columns", "data_fingerprint")
+    }
     metadata["version"] = layout.METADATA_VERSION
     buffers.append(builder.buffer(json.dumps(metadata).encode()))
     entry = builder.table("Metadata", Name=builder.CreateString(layout.METADATA_NAME), Buffer=len(buffers) - 1)

@@ -51,6 +51,16 @@ def arena_bound_bytes(graph: Graph) -> int:
     )
 
 
+def least_arena_bytes(graph: Graph, used_bytes: int) -> int:
+    """TFLM plans in the bytes that will hold the activations. For a tiny model, planning needs more than they do."""
+    operands = [{*filter(None, operator.inputs), *operator.outputs} for operator in graph.operators]
+    tensors = set[Tensor]().union(*operands)
+    buffers = sum(tensor.data is None for tensor in tensors) + len(operands)  # with a scratch buffer for each operator
+    planning_bytes = 24 * (len(tensors) + len(operands)) + 40 * buffers + 512
+    activation_bytes = max(sum(t.size_bytes for t in used if t.data is None and not t.is_variable) for used in operands)
+    return align(used_bytes + max(0, planning_bytes - activation_bytes), 16)
+
+
 def resolver_header(name: str, operators: Iterable[str]) -> str:
     kinds = sorted(set(operators))
     missing = [kind for kind in kinds if kind not in OPERATOR_SETS["all"]]

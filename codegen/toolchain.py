@@ -1,5 +1,6 @@
 """Runs the compiler and linker of the `ziglang` wheel, and caches what is worth keeping."""
 
+import errno
 import hashlib
 import os
 import subprocess
@@ -60,6 +61,8 @@ def cached_file(name: str, ingredients: Iterable[str | bytes], make: Callable[[P
 def _zig(*arguments: str | Path, environment: dict[str, str] | None = None) -> None:
     command = [ZIG_FOLDER / "zig", *arguments]
     result = subprocess.run(command, capture_output=True, text=True, errors="replace", env=environment)
+    if result.returncode and "nospaceleft" in result.stderr.lower().replace(" ", ""):
+        raise OSError(errno.ENOSPC, "the disk is full")
     if result.returncode:
         raise ToolchainError(f"the C toolchain failed:\n{result.stderr[:4000]}")
 
@@ -76,14 +79,14 @@ def build_cortex_m_image(sources: Sequence[Path], linker_script: Path, flags: Se
         return image.read_bytes()
 
 
-def build_host_library(source: str, library: Path) -> None:
+def build_host_library(source: str, library: Path, cpu: str = "baseline") -> None:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "library.c")
         path.write_text(source, encoding="utf-8")
         # Linux needs no C library at link time, which saves the seconds Zig takes to build its stubs.
         runtime = ("-nostdlib", "-ffreestanding", "-isystem", ZIG_FOLDER / "lib" / "include")
         _zig(
-            *("cc", "-shared", "-s", "-mcpu=baseline", "-fno-math-errno", "-fwrapv", *c_flags()),
+            *("cc", "-shared", "-s", f"-mcpu={cpu}", "-fno-math-errno", "-fwrapv", *c_flags()),
             *(runtime if sys.platform == "linux" else ()),
             *(path, "-o", library),
             environment=os.environ | {"ZIG_LOCAL_CACHE_DIR": folder},

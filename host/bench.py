@@ -1,7 +1,6 @@
 """Give the time, energy and memory of .tflite files, layer by layer, and check their outputs."""
 
 from argparse import ArgumentParser, Namespace
-from dataclasses import asdict
 from pathlib import Path
 
 from host import cli
@@ -21,11 +20,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> cli.Outcome:
-    from codegen.tflite_reader import read_model_file
     from host.board.connection import open_board
-    from host.measuring.deployment import ENGINES, deploy
-    from host.measuring.inputs import read_inputs
-    from host.measuring.session import measure
+    from host.measuring.benchmarking import bench_files
+    from host.measuring.deployment import ENGINES
     from host.power.kit import Capture
     from host.report.bench_tables import bench_csv, bench_tables
 
@@ -39,22 +36,14 @@ def run(arguments: Namespace) -> cli.Outcome:
         cli.console(stderr=True).print(f"Board: {board.description}")
         if arguments.capture and board.kit is None:
             raise InputError("--capture needs a PPK2")
-        prepared, results = [], []
-        for path in arguments.models:  # all first, so that a bad file costs no measurement
-            with cli.about_model(path):
-                content = read_model_file(path)
-                models = [deploy(content, engine, board.runner.identity, in_ram=arguments.ram) for engine in engines]
-                inputs = arguments.input and read_inputs(arguments.input, models[0].graph)
-            prepared += [(path, model, inputs) for model in models]
-        for path, model, inputs in prepared:
-            with cli.about_model(path):
-                results.append((path, measure(board, model, inputs=inputs, on_capture=captures.append)))
+        details = {"in_ram": arguments.ram, "input_paths": arguments.input, "on_capture": captures.append}
+        results = bench_files(board, arguments.models, engines, **details)
         if arguments.capture and board.kit:
             arguments.capture.write_bytes(b"".join(capture.raw for capture in captures))
             metadata.write_text(board.kit.metadata, encoding="utf-8")
     if arguments.csv:
         arguments.csv.write_text(bench_csv(results), encoding="utf-8", newline="")
-    data = cli.one_or_many("models", [{"model": str(path), **asdict(result)} for path, result in results])
+    data = cli.one_or_many("models", [{"model": str(path), **result.as_json()} for path, result in results])
     all_match = all(result.matches_reference is not False for _, result in results)
     return cli.Outcome(data, bench_tables(results), 0 if all_match else cli.CHECK_FAILED)
 

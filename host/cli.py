@@ -3,9 +3,9 @@
 import importlib
 import json
 import sys
-from argparse import ArgumentParser
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
+from contextlib import redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn
@@ -18,12 +18,16 @@ COMMANDS = {
     "evolve": "host.evolve",
     "bench": "host.bench",
     "evaluate": "host.evaluate",
+    "pick": "host.pick",
+    "remeasure": "host.remeasure",
     "export": "host.export",
     "report": "host.report.__main__",
     "power": "host.power.__main__",
     "supply": "host.supply",
+    "node": "host.node",
     "doctor": "host.doctor",
 }
+BOARD_HELP = "auto (default: an attached board, else virtual), virtual, renode or a port"
 CHECK_FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 
 
@@ -43,12 +47,27 @@ def one_or_many(key: str, results: list[dict[str, Any]]) -> dict[str, Any]:
     return results[0] if len(results) == 1 else {key: results}
 
 
-def class_list(text: str) -> list[str]:
+def name_list(text: str) -> list[str]:
     return [name.strip() for name in text.split(",") if name.strip()]
 
 
-def add_board_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("--board", help="auto (default: an attached board, else virtual), virtual, renode or a port")
+def options(arguments: Namespace, but: Sequence[str]) -> dict[str, Any]:
+    return {name: value for name, value in vars(arguments).items() if name not in (*but, "json")}
+
+
+def add_group_argument(parser: ArgumentParser) -> None:
+    parser.add_argument("--group-pattern", metavar="REGEX", help="finds the speaker or subject in a file's name")
+
+
+def add_limit_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--max-ms", type=float, help="limit on one inference, front end included")
+    parser.add_argument("--max-mj", type=float, help="limit on the energy of one inference")
+    parser.add_argument("--max-flash-bytes", type=int)
+    parser.add_argument("--max-ram-bytes", type=int)
+
+
+def add_board_arguments(parser: ArgumentParser, explanation: str = BOARD_HELP) -> None:
+    parser.add_argument("--board", help=explanation)
     parser.add_argument("--firmware", type=Path, metavar="ELF", help="for renode (default: what `west build` made)")
     add_kit_arguments(parser)
 
@@ -57,16 +76,6 @@ def add_kit_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--ppk2", metavar="PORT", help="auto (default), none or a port")
     parser.add_argument("--ppk2-mode", choices=("source", "ampere"), help="default: source, where it powers the chip")
     parser.add_argument("--millivolts", type=int, help="the chip's supply (default: 3000 for Nordic's kits)")
-
-
-@contextmanager
-def about_model(path: Path) -> Iterator[None]:
-    from codegen.graph import ModelError
-
-    try:
-        yield
-    except ModelError as error:
-        raise InputError(f"{path}: {error}") from error
 
 
 def main(name: str, argv: Sequence[str] | None = None) -> NoReturn:
@@ -82,7 +91,8 @@ def main(name: str, argv: Sequence[str] | None = None) -> NoReturn:
     from codegen.toolchain import ToolchainError
 
     try:
-        outcome = command.run(arguments)
+        with redirect_stdout(sys.stderr):  # what libraries print is no part of the result
+            outcome = command.run(arguments)
     except (InputError, HardwareError, ModelError, ToolchainError, OSError, sqlite3.DatabaseError) as error:
         names_file = isinstance(error, OSError) and error.filename
         message = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and names_file else error

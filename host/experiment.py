@@ -1,9 +1,10 @@
-"""One sitting of a search: brings together data, board, workers and store, and writes the results."""
+"""One sitting of a search: brings together data, boards, workers and store, and writes the results."""
 
 import hashlib
 import json
 import tempfile
 import time
+from collections.abc import Mapping
 from contextlib import ExitStack, closing
 from dataclasses import asdict
 from pathlib import Path
@@ -12,95 +13,100 @@ from typing import Any
 from rich.console import Console
 
 from codegen.tflite_reader import parse_graph
-from host.board.choice import BoardChoice
-from host.board.connection import Board, open_board
-from host.data.catalogue import Catalogue, catalogue
-from host.data.dataset import Dataset, decode_dataset
-from host.data.sources import BUILT_IN, data_folder
-from host.data.splitting import require_enough_clips, split_catalogue
+from host.data.catalogue import Catalogue
+from host.data.dataset import Dataset
+from host.data.decoding import decode_dataset
+from host.data.loading import Data, catalogue, data_name
+from host.data.splitting import require_enough_examples, split_catalogue
+from host.equipment import open_stations, start_workers
 from host.errors import InputError
-from host.evolution.search import Plan, Search
+from host.evolution.plan import Plan
+from host.evolution.search import Search
 from host.measuring.accuracy import evaluate_model
-from host.measuring.deployment import require_engine
 from host.measuring.meter import BoardMeter
-from host.report.files import write_results
+from host.measuring.station import BoardFacts
+from host.report.files import Reporter
 from host.report.summary import summarise
 from host.report.terminal import progress_display
 from host.settings import Settings
 from host.store.run_folder import claim_run, require_same_search
 from host.store.run_store import RunStore
-from host.training.workers import LocalWorkers, default_workers
 
 DEFAULT_MINUTES, BUILT_IN_MINUTES = 10.0, 2.0
 RUNS = Path("runs")
 
 
-def run_search(source: Path | None, settings: Settings, out: Path | None, console: Console) -> dict[str, Any]:
+def run_search(data: Data, settings: Settings, out: Path | None, console: Console) -> dict[str, Any]:
     """Returns the run's summary, with its `folder`."""
-    started_s = time.monotonic()
-    minutes = settings.minutes or (None if settings.candidates else DEFAULT_MINUTES if source else BUILT_IN_MINUTES)
-    name = (source or BUILT_IN).resolve().name.partition(".")[0]
+    name, started_s = data_name(data), time.monotonic()
     with ExitStack() as stack:
-        found = catalogue(
-            data_folder(source or BUILT_IN, Path(stack.enter_context(tempfile.TemporaryDirectory()))), settings.classes
-        )
+        unpacked = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="evoboard-")))
+        found, fetching_s = catalogue(data, settings.data_options, unpacked)
         split = split_catalogue(found)
-        require_enough_clips(found.labels, split)
-        board = stack.enter_context(open_board(BoardChoice.among(dict(settings))))
-        console.print(f"Board: {board.description}")
-        require_engine(settings.engine, board.runner.identity)
-        if settings.limits.max_mj is not None and board.kit is None:
+        stations = open_stations(stack, settings)
+        board = next(iter(stations.values())).facts()
+        for station in stations.values():
+            console.print(f"Board: {station.facts().description}")
+        if settings.limits.max_mj is not None and board.millivolts is None:
             raise InputError("a limit on energy needs a PPK2, and this board has none")
 
         identity = _identity(settings, found, board)
         folder = out or RUNS / f"{name}-{hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:6]}"
-        store, scratch = stack.enter_context(claim_run(folder, started_s))
+        store, scratch = stack.enter_context(claim_run(folder, started_s + fetching_s))
         require_same_search(store, identity)
         console.print(f"Run: {folder}" + (" (resumed)" if store.fact("elapsed_s") else ""))
-        workers = stack.enter_context(closing(LocalWorkers(settings.workers or default_workers(), folder)))
-        dataset = workers.dataset = decode_dataset(found, split, scratch)
-        _record_data(store, name, dataset, is_synthetic=source is None, console=console)
+        workers = stack.enter_context(closing(start_workers(settings, folder)))
+        dataset = decode_dataset(found, split, scratch)
+        require_enough_examples(dataset)
+        _record_data(store, name, dataset, is_synthetic=data is None, console=console)
+        plan = settings.plan(dataset, BUILT_IN_MINUTES if data is None else DEFAULT_MINUTES)
+        workers.share(dataset)
+        meter = stack.enter_context(closing(BoardMeter(stations, dataset, console.print)))
+        store.set_fact("boards", {label: cost.as_json() for label, cost in meter.references.items()})
 
-        pool = settings.space.up_to_rate(dataset.source_rate_hz)
-        plan = Plan(
-            pool, settings.limits, settings.fitness, settings.seed, minutes and 60 * minutes, settings.candidates
-        )
-        search = Search(plan, store, BoardMeter(board, settings.engine, dataset), workers)
-        try:
-            with progress_display(console) as show:
-                search.on_progress = lambda: show(_status(search, plan, store.elapsed_s), store.elapsed_s)
-                search.run()
-            best_id = summarise(store)["best"]["id"]
-            test = evaluate_model(parse_graph(store.model(best_id)), dataset, ["test"])
-            store.set_fact("test", asdict(test) | {"candidate": best_id})
-        finally:
-            summary = write_results(store)
-        return summary | {"folder": str(folder)}
+        search, reporter = Search(plan, store, meter, workers), stack.enter_context(closing(Reporter(store)))
+        with progress_display(console) as show:
+
+            def on_progress() -> None:
+                show(lambda: _status(search, plan, store.elapsed_s, is_paused=meter.is_lost))
+                reporter.refresh()
+
+            search.on_progress = on_progress
+            search.run()
+        best_id = summarise(store)["best"]["id"]
+        test = evaluate_model(parse_graph(store.model(best_id)), dataset, ["test"])
+        store.set_fact("test", asdict(test) | {"candidate": best_id})
+        return reporter.finish() | {"folder": str(folder)}
 
 
-def _identity(settings: Settings, found: Catalogue, board: Board) -> dict[str, Any]:
+def _identity(settings: Settings, found: Catalogue, board: BoardFacts) -> Mapping[str, Any]:
     """What must not change when a run is resumed."""
     return {
         "classes": found.labels,
         "data": found.fingerprint,
-        "board": f"{board.spec.name} ({board.kind})",
-        "supply_millivolts": board.kit and board.kit.millivolts,
-        **settings.model_dump(include={"engine", "seed", "limits", "fitness", "space"}),
+        "example": str(found.reader.form),
+        "board": board.model,
+        "supply_millivolts": board.millivolts,
+        "engine": board.engine,
+        "fitness": settings.fitness.within(settings.limits).model_dump(),
+        "evolution": settings.evolution.model_dump(exclude={"generations"}),
+        **settings.model_dump(mode="json", include={"preset", "pool", "seed", "limits", "training", "space"}),
     }
 
 
 def _record_data(store: RunStore, name: str, dataset: Dataset, *, is_synthetic: bool, console: Console) -> None:
     notes = ["this is synthetic speech from eSpeak NG; its accuracies say little about real voices"] * is_synthetic
     notes += dataset.notes
-    store.set_fact("data", {"name": name, "clips": dataset.counts, "synthetic": is_synthetic, "notes": notes})
-    counts = ", ".join(f"{count} {part}" for part, count in dataset.counts.items())
-    console.print(f"Data: {name}; {', '.join(dataset.labels)}; clips of {dataset.clip_seconds:g} s: {counts}")
+    about = {"name": name, "kind": dataset.form.kind, "examples": dataset.counts, "synthetic": is_synthetic}
+    store.set_fact("data", about | {"notes": notes})
+    counts = ", ".join(f"{count:,} {part}" for part, count in dataset.counts.items())
+    console.print(f"Data: {name}; {', '.join(dataset.labels)}; {dataset.form}: {counts}")
     for note in notes:
         console.print(f"  {note}")
 
 
-def _status(search: Search, plan: Plan, elapsed_s: float) -> str:
-    status = f"{search.phase}, {search.proposed} candidates"
+def _status(search: Search, plan: Plan, elapsed_s: float, *, is_paused: bool) -> str:
+    status = f"{'paused for the board' if is_paused else search.phase}, {search.proposed} candidates"
     if plan.budget_s is not None:
         status = "{}:{:02} left, ".format(*divmod(max(0, round(plan.budget_s - elapsed_s)), 60)) + status
     for best in search.population.front[:1]:

@@ -1,10 +1,10 @@
-"""Write a model as plain C that is also a Zephyr module."""
+"""Write a model as plain C that is also a Zephyr module, and as files for TensorFlow Lite Micro."""
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from host import cli
-from host.errors import InputError
+from host.board.choice import BoardChoice
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -12,22 +12,17 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--out", type=Path, required=True, metavar="DIR")
     parser.add_argument("--name", default="model", help="the prefix of functions and files (default: model)")
     parser.add_argument("--force", action="store_true", help="overwrite files in DIR")
+    cli.add_board_arguments(
+        parser, "auto, renode or a port, which gives the exact size of TFLM's arena (default: none)"
+    )
 
 
 def run(arguments: Namespace) -> cli.Outcome:
-    from codegen.export import export_files
-    from codegen.tflite_reader import parse_graph, read_model_file
+    from host.shipping.exporting import export_model
 
-    with cli.about_model(arguments.model):
-        exported = export_files(parse_graph(read_model_file(arguments.model)), arguments.name)
-    files = {arguments.out / name: text.encode() for name, text in exported.items()}
-    changed = [str(path) for path, content in files.items() if path.exists() and path.read_bytes() != content]
-    if changed and not arguments.force:
-        raise InputError(f"this would overwrite {', '.join(changed)}; choose another --out, or add --force")
-    for path, content in files.items():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content)
-    return cli.Outcome({"files": list(map(str, files))}, [f"Wrote {', '.join(exported)} to {arguments.out}"])
+    board = BoardChoice.among(vars(arguments)) if arguments.board else None
+    files = export_model(arguments.model, arguments.out, arguments.name, board, force=arguments.force)
+    return cli.Outcome({"files": list(map(str, files))}, [f"Wrote {len(files)} files to {arguments.out}"])
 
 
 if __name__ == "__main__":

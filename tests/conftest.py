@@ -69,6 +69,19 @@ def reference_folder():
 
 
 @pytest.fixture
+def motions(tmp_path):
+    """A folder with two classes of three-column recordings from eight subjects."""
+    random = np.random.default_rng(0)
+    for label, period in (("slow", 60), ("quick", 9)):
+        (tmp_path / "motions" / label).mkdir(parents=True)
+        for subject in range(8):
+            swing = np.sin(2 * np.pi * np.arange(400) / period)[:, None] + random.normal(0, 0.2, (400, 3))
+            path = tmp_path / "motions" / label / f"sub_{subject:02}_trial_1.csv"
+            np.savetxt(path, swing * (1, 500, 0.01) + (0, 9000, 0), "%.4f", ",", header="x,y,z", comments="")
+    return tmp_path / "motions"
+
+
+@pytest.fixture
 def tones(tmp_path):
     """A folder with two classes of twenty short, noisy tones from ten speakers."""
     random = np.random.default_rng(0)

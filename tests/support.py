@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 from pathlib import Path
@@ -8,6 +9,10 @@ import pytest
 from benchmarks.model_builder import ModelBuilder
 from codegen.native import NativeModel
 from codegen.tflite_writer import serialise_graph
+from host.data.decoding import decode_dataset
+from host.data.loading import catalogue
+from host.data.options import DataOptions
+from host.data.splitting import split_catalogue
 from host.measuring.deployment import deploy
 from host.measuring.inputs import random_inputs
 from host.measuring.reference import agree
@@ -18,6 +23,24 @@ ROOT = Path(__file__).parents[1]
 def command(name, *arguments, **options):
     line = [sys.executable, "-m", f"host.{name}", *map(str, arguments)]
     return subprocess.run(line, capture_output=True, text=True, cwd=ROOT, **options)
+
+
+def as_json(result):
+    assert result.returncode == 0, result.stderr
+    return json.loads(result.stdout)
+
+
+def listed(data, scratch=None, **options):
+    return catalogue(data, DataOptions(**options), scratch)[0]
+
+
+def decoded(data, scratch, **options):
+    found = listed(data, scratch, **options)
+    return decode_dataset(found, split_catalogue(found), scratch)
+
+
+def examples(dataset, part):
+    return np.concatenate(list(dataset.batches(part)))
 
 
 def assert_refused(result, *causes):

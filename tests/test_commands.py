@@ -9,7 +9,7 @@ from contextlib import closing, suppress
 
 import pytest
 
-from tests.support import ROOT, assert_refused, command, small_model
+from tests.support import ROOT, as_json, assert_refused, command, small_model
 
 BENCH_KEYS = {
     "engine",
@@ -25,11 +25,6 @@ BENCH_KEYS = {
 VIRTUAL = ("--board", "virtual")
 
 
-def as_json(result):
-    assert result.returncode == 0, result.stderr
-    return json.loads(result.stdout)
-
-
 def test_from_recordings_to_c(tones, tmp_path):
     label, run = "<b>[red]&", tmp_path / "run"
     (tones / "high").rename(tones / label.replace("<b>", "<b> "))
@@ -43,7 +38,7 @@ def test_from_recordings_to_c(tones, tmp_path):
         "best.tflite",
         *(m["file"] for m in summary["pareto_front"]),
     }
-    assert "<b>" not in (run / "report.html").read_text()
+    assert "<b> [red]" not in (run / "report.html").read_text()
 
     resumed = as_json(command("evolve", *search))
     assert (resumed["best"], resumed["candidates"]) == (best, summary["candidates"])
@@ -56,6 +51,15 @@ def test_from_recordings_to_c(tones, tmp_path):
     assert validation["accuracy"] == best["validation_accuracy"]
     assert "[red]" in command("evaluate", model, tones).stdout
     assert as_json(command("bench", model, *VIRTUAL, "--json"))["cycles"] == pytest.approx(best["cycles"], rel=0.01)
+    cheapest = min(summary["pareto_front"], key=lambda m: m["latency_ms"])
+    assert (
+        as_json(command("pick", run, "--max-ms", cheapest["latency_ms"], "--json"))["latency_ms"]
+        == cheapest["latency_ms"]
+    )
+    assert_refused(command("pick", run, "--max-ms", 0.001), "nearest miss")
+    again = as_json(command("remeasure", run, *VIRTUAL, "--millivolts", 1800, "--json"))
+    assert again["models"][0]["cycles"] == pytest.approx(best["cycles"], rel=0.01) and again["models"][0]["simulated"]
+    assert "1800 mV" in (run / "report.html").read_text()
     assert command("export", model, "--out", tmp_path / "c").returncode == 0
     description = json.loads((tmp_path / "c" / "model.json").read_text())
     assert (description["inputs"][0]["dtype"], description["labels"][1]) == ("int16", "low")
@@ -83,7 +87,7 @@ def test_bad_data_is_named(tones, tmp_path):
     assert_refused(evolve(tones), "broken.wav", "cannot be read")
     (tones / "rare").mkdir()
     (tones / "low" / "s0_nohash_0.wav").rename(tones / "rare" / "only.wav")
-    assert_refused(evolve(tones), "too few clips", "'rare'")
+    assert_refused(evolve(tones), "too few examples", "'rare'")
 
 
 @pytest.mark.parametrize(

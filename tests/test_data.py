@@ -1,22 +1,28 @@
+import hashlib
 import io
 import shutil
 import tarfile
+import threading
 from collections import Counter
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
+from pathlib import Path
 
 import numpy as np
 import pytest
 import soundfile
 
-from host.data.catalogue import PARTS, catalogue
-from host.data.dataset import decode_dataset
+from host.data import download
+from host.data.dataset import PARTS
 from host.data.sources import data_folder
 from host.data.splitting import split_catalogue
 from host.errors import InputError
+from tests.support import decoded, examples, listed
 
 
 def names(folder, classes=None):
-    split = split_catalogue(catalogue(folder, classes))
-    return {part: {f"{entry.word}/{entry.path.name}" for entry in split.entries[part]} for part in PARTS}
+    split = split_catalogue(listed(folder, classes=classes))
+    return {part: {"/".join(Path(entry.name).parts[-2:]) for entry in split.entries[part]} for part in PARTS}
 
 
 def test_speakers_stay_within_one_part(tones):
@@ -68,12 +74,11 @@ def test_unknown_and_silence_are_as_frequent_as_a_keyword(tones, tmp_path):
         (tones / folder).mkdir()
         for index in range(count):
             soundfile.write(tones / folder / f"{index}.wav", random.normal(0, 0.1, samples), 16000)
-    found = catalogue(tones, ["low", "high", "_silence_", "_unknown_"])
-    dataset = decode_dataset(found, split_catalogue(found), tmp_path)
+    dataset = decoded(tones, tmp_path, classes=["low", "high", "_silence_", "_unknown_"])
     for part in ("validation", "test"):
         counts = Counter(dataset.targets(part).tolist())
         assert len(counts) == 4 and len(set(counts.values())) == 1
-        assert dataset.clips(part).any(axis=1).all()
+        assert examples(dataset, part).any(axis=1).all()
 
 
 def test_rate_channels_and_format_do_not_matter(tones, tmp_path):
@@ -81,8 +86,7 @@ def test_rate_channels_and_format_do_not_matter(tones, tmp_path):
         path.unlink()
     tone = 0.5 * np.sin(2 * np.pi * 500 * np.arange(22050) / 44100)
     soundfile.write(tones / "low" / "é b.FLAC", np.stack([tone, tone], axis=1), 44100, format="FLAC", subtype="PCM_24")
-    found = catalogue(tones, None)
-    (clip,) = decode_dataset(found, split_catalogue(found), tmp_path).clips("train")
+    (clip,) = examples(decoded(tones, tmp_path), "train")
     assert clip[200:-200] == pytest.approx(16384 * np.sin(2 * np.pi * 500 * np.arange(8000) / 16000)[200:-200], abs=20)
 
 
@@ -98,3 +102,57 @@ def test_an_archive_cannot_write_outside_its_folder(tmp_path):
     with pytest.raises(InputError, match="outside"):
         data_folder(tmp_path / "bad.tar", tmp_path)
     assert not (tmp_path / "escaped").exists()
+
+
+def test_the_same_sound_in_another_format_does_not_train_when_it_tests(tones, tmp_path):
+    (tones / "testing_list.txt").write_text("low/s1_nohash_0.wav")
+    before = decoded(tones, tmp_path).counts
+    soundfile.write(tones / "low" / "again.flac", *soundfile.read(tones / "low" / "s1_nohash_0.wav", dtype="int16"))
+    after = decoded(tones, tmp_path)
+    assert sum(after.counts.values()) == sum(before.values()) and "1 examples repeat" in after.notes[-1]
+
+
+def test_long_recordings_become_clips_that_stay_together(tmp_path):
+    random = np.random.default_rng(0)
+    for index in range(16):
+        (folder := tmp_path / "long" / "ab"[index % 2]).mkdir(parents=True, exist_ok=True)
+        soundfile.write(folder / f"{index}.wav", random.normal(0, 0.1, 8000 * 12), 8000)
+    dataset = decoded(tmp_path / "long", tmp_path)
+    assert dataset.form.shape == (16000,) and sum(dataset.counts.values()) == 16 * 12
+    assert all(count % 12 == 0 for count in dataset.counts.values())
+
+
+@pytest.mark.parametrize(
+    ("pattern", "groups"),
+    [("Subject-{0}_walk{1}", 6), ("P{0:02}_{1}", 6), ("user_{2}_{1}", 6), ("{2}/take{1}", 6), ("subway_{0}_{1}", 0)],
+)
+def test_people_are_recognised_in_names(tones, pattern, groups):
+    for index, path in enumerate(sorted(tones.rglob("*.wav"))):
+        target = path.parent / (
+            pattern.format(index % 6, index, ["al", "bo", "cy", "di", "ed", "flo"][index % 6]) + ".wav"
+        )
+        target.parent.mkdir(exist_ok=True)
+        path.rename(target)
+    assert len({entry.group for entry in listed(tones).entries} - {None}) == groups
+
+
+def test_a_named_data_set_is_downloaded_once_and_checked(tones, tmp_path, monkeypatch, capsys):
+    archive = Path(shutil.make_archive(tmp_path / "served" / "words", "gztar", tones))
+    with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=archive.parent)) as server:
+        threading.Thread(target=server.serve_forever).start()
+        try:
+            url = f"http://127.0.0.1:{server.server_port}/{archive.name}"
+            monkeypatch.setenv("EVOBOARD_CACHE", str(tmp_path / "cache"))
+            monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+            monkeypatch.delenv("EVOBOARD_MIRROR", raising=False)
+            monkeypatch.setitem(download.PUBLIC_DATA, "words", download.PublicData(url, "0" * 64))
+            with pytest.raises(InputError, match="wrong checksum"):
+                listed("words", tmp_path)
+            assert not list((tmp_path / "cache").glob("*.gz"))
+            checksum = hashlib.sha256(archive.read_bytes()).hexdigest()
+            monkeypatch.setitem(download.PUBLIC_DATA, "words", download.PublicData(url, checksum))
+            assert listed("words", tmp_path).fingerprint == listed(tones).fingerprint
+            assert "100%" in capsys.readouterr().err
+        finally:
+            server.shutdown()
+    assert download.downloaded_archive("words").read_bytes() == archive.read_bytes()

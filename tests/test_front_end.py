@@ -8,7 +8,6 @@ from codegen.native import NativeModel
 from codegen.tflite_writer import serialise_graph
 from host.measuring.deployment import deploy
 from host.measuring.session import measure
-from host.training.features import compute_features
 
 FRONT_ENDS = [
     AudioFrontEnd("log_mel", 16000, 512, 320, 40),
@@ -18,6 +17,11 @@ FRONT_ENDS = [
     AudioFrontEnd("magnitude", 8000, 128, 128),
     AudioFrontEnd("magnitude", 4000, 64, 16),
 ]
+
+
+def compute_features(front_end, clips):
+    operator = front_end.operator(clips.shape[1], front_end.natural_output(clips.shape[1]))
+    return NativeModel(Graph([operator.input()], operator.outputs, [operator])).run([clips])[0][:, 0]
 
 
 def sounds(samples):

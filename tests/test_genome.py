@@ -8,54 +8,72 @@ from hypothesis import strategies as st
 from codegen.program import compile_graph
 from codegen.step import Target
 from codegen.tflite_reader import parse_graph
-from codegen.tflite_writer import serialise_graph
-from host.data.dataset import Dataset
 from host.errors import InputError
-from host.evolution.operators import cross, mutate, shrink
-from host.settings import load_settings
-from host.space.blocks import build_network
+from host.evolution import paper_operators
+from host.evolution.operators import cross, mutate, resize
+from host.measuring.untrained import untrained_model
+from host.settings import PRESETS, load_settings
+from host.space.blocks import NECKS
 from host.space.genome import genome_from_json, genome_to_json
-from host.space.pool import DEFAULT_POOL
-from host.training.quantisation import quantised_graph, untrained_parameters
-
-POOL = load_settings(None, {}).space
+from tests.spaces import SPACES
 
 
-@settings(max_examples=60)
-@given(st.integers(), st.integers(0, 15), st.sampled_from([0.1, 1.0, 2.3]))
-def test_every_descendant_obeys_the_rules_and_compiles(seed, generations, clip_seconds):
-    random = Random(seed)
-    genome = POOL.random_genome(random)
+@settings(max_examples=25)
+@given(seed=st.integers(), generations=st.integers(0, 15))
+@pytest.mark.parametrize("space", SPACES)
+def test_every_descendant_obeys_the_rules_and_compiles(space, seed, generations):
+    (pool, dataset), random = SPACES[space], Random(seed)
+    genome = pool.random_genome(random)
     for _ in range(generations):
-        genome = random.choice([mutate, shrink])(cross(genome, POOL.random_genome(random), POOL, random), POOL, random)
-    assert POOL.allows(genome)
-    assert all(value in POOL.genes[gene.name][key] for gene in genome for key, value in gene.settings)
+        if space.startswith("paper"):
+            genome = paper_operators.cross(genome, pool.random_genome(random), pool, random)
+            genome = paper_operators.mutate(genome, pool, 21, random)
+        else:
+            genome = mutate(cross(genome, pool.random_genome(random), pool, random), pool, random)
+            genome = resize(genome, pool, random, cheaper=random.random() < 0.5)
+    assert pool.allows(genome)
+    assert all(value in pool.genes[gene.name][key] for gene in genome for key, value in gene.settings)
     assert genome_from_json(genome_to_json(genome)) == genome
-    network, dataset = build_network(genome, clip_seconds, 3), Dataset(Path(), list("abc"), "", 0, 0, {}, [])
-    graph = parse_graph(serialise_graph(quantised_graph(network, untrained_parameters(network), dataset)))
-    assert compile_graph(graph, Target.DSP).outputs[0].size_bytes == 3
+    assert compile_graph(parse_graph(untrained_model(genome, dataset)), Target.DSP).outputs[0].size_bytes == 3
 
 
 def test_the_front_end_evolves():
-    genome = POOL.random_genome(Random(0))
-    fronts = {mutate(genome, POOL, Random(seed))[0] for seed in range(300)}
-    assert {gene.name for gene in fronts} >= {"log_mel", "mfcc"}
+    pool = SPACES["audio"][0]
+    genome = pool.random_genome(Random(0))
+    fronts = {mutate(genome, pool, Random(seed))[0] for seed in range(300)}
+    assert len({gene.name for gene in fronts}) > 1
     assert len({dict(gene.settings)["sample_rate"] for gene in fronts}) > 1
+
+
+def test_the_papers_genomes_have_its_lengths_and_keep_their_stft():
+    pool = load_settings(None, {"preset": "paper"}).space
+    genomes = [pool.random_genome(Random(seed)) for seed in range(300)]
+    necks = [next(i for i, gene in enumerate(genome) if gene.name in NECKS) for genome in genomes]
+    assert {neck - 2 for neck in necks} == set(range(15, 31))
+    assert {len(genome) - neck - 1 for genome, neck in zip(genomes, necks, strict=True)} == {3, 4, 5, 6}
+    assert all(paper_operators.mutate(genome, pool, 100, Random(0))[0] == genome[0] for genome in genomes)
 
 
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("[genes.dense]", "[genes.dens]", "no gene 'dens'"),
+        ("dense = { units", "dens = { units", "no gene 'dens'"),
         ("units =", "unit =", "takes the settings"),
         ("window = [64, 128]", "window = [100]", "magnitude.window"),
         ('dense = ["end"]', 'dense = ["lstm"]', "'lstm'"),
         ('"end"', '"dense"', "no chain"),
-        ("min_genes", "min_gens", "min_gens: no such setting"),
+        ("body_genes", "body_gens", "body_gens: no such setting"),
     ],
 )
 def test_mistakes_in_a_space_are_named(tmp_path, old, new, message):
-    (tmp_path / "space.toml").write_text(DEFAULT_POOL.read_text().replace(old, new))
+    (tmp_path / "space.toml").write_text((PRESETS / "audio.toml").read_text().replace(old, new))
     (tmp_path / "config.toml").write_text('space = "space.toml"')
     with pytest.raises(InputError, match=message):
         load_settings(tmp_path / "config.toml", {})
+
+
+def test_a_file_changes_the_preset_key_by_key(tmp_path: Path):
+    (tmp_path / "small.toml").write_text("[evolution]\npopulation = 12")
+    plan = load_settings(tmp_path / "small.toml", {"preset": "paper", "max_ms": 99}).plan(SPACES["audio"][1], 10)
+    assert (plan.max_candidates, plan.budget_s, plan.limits.max_file_bytes) == (12 * 25, None, 800_000)
+    assert (plan.fitness.time_weight, plan.pool.rules["start"]) == (0.1, ["stft"])

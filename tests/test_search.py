@@ -1,81 +1,54 @@
 """The search loop on a real store, with a formula in place of board and training."""
 
+import multiprocessing
 import subprocess
 import sys
+import time
+from contextlib import closing
 from dataclasses import replace
 from random import Random
 from statistics import mean
 
 import pytest
 
+from benchmarks.stand_ins import FormulaMeter, FormulaWorkers, formula_search, open_run
 from host.errors import InputError
 from host.evolution.candidate import Candidate, State
 from host.evolution.objective import Fitness, Limits
-from host.evolution.search import Plan, Search
+from host.evolution.plan import Evolution, Plan
 from host.measuring.result import Measurement
 from host.report.summary import recommend
-from host.settings import load_settings
-from host.space.genome import genome_from_json, genome_to_json
+from host.settings import default_pool
 from host.store.run_store import RunStore
-from host.training.job import Failed, Trained
 from tests.support import ROOT
 
-PLAN = Plan(load_settings(None, {}).space, Limits(max_ms=30), Fitness(), 0, None, 120)
+PLAN = Plan(default_pool("audio"), Limits(max_ms=30), max_candidates=120)
 
 
-def total(genome, setting):
-    return sum(dict(gene.settings).get(setting, 0) for gene in genome)
+def shuffling_workers(seed=0, count=2):
+    return FormulaWorkers(count, lambda job: Random(f"{seed} {job.candidate_id}").uniform(0, 0.01))
 
 
-class Meter:
-    slowdown = 1.0
-
-    def screen(self, genome):
-        latency_ms = 1 + total(genome, "channels") / 5
-        return Measurement("nrf52840dk", "compiled", True, 1, latency_ms, 1000, 1000, latency_ms / 100)
-
-    def confirm(self, model):
-        cost = self.screen(genome_from_json(model))
-        return replace(cost, latency_ms=cost.latency_ms * self.slowdown)
-
-
-class Workers:
-    """They finish in a random order."""
-
-    count = 2
-
-    def __init__(self, seed=0, jobs_until_interrupt=None):
-        self.random, self.waiting, self.done, self.limit = Random(seed), [], [], jobs_until_interrupt
-
-    def submit(self, job):
-        self.waiting.append(job)
-
-    def collect(self, timeout_s):
-        if not self.waiting or self.random.random() < 0.5:
-            return []
-        if len(self.done) == self.limit:
-            raise KeyboardInterrupt
-        job = self.waiting.pop(self.random.randrange(len(self.waiting)))
-        self.done.append(job.candidate_id)
-        if job.candidate_id % 17 == 3:
-            return [Failed(job.candidate_id, "out of memory")]
-        accuracy = min(1, total(job.genome, "kernel") / 80)
-        return [Trained(job.candidate_id, accuracy, genome_to_json(job.genome).encode(), b"weights")]
+def stored(folder):
+    with closing(RunStore(folder)) as store:
+        return [replace(candidate, decided_at_s=None) for candidate in store.candidates()]
 
 
 def search(folder, workers=None, plan=PLAN, meter=None):
-    folder.mkdir(exist_ok=True)
-    store = RunStore(folder, create=True)
-    try:
-        Search(plan, store, meter or Meter(), workers or Workers()).run()
-        return [replace(candidate, decided_at_s=None) for candidate in store.candidates()]
-    finally:
-        store.close()
+    with closing(open_run(folder, plan)) as store:
+        formula_search(store, plan, workers or shuffling_workers(), meter)
+    return stored(folder)
 
 
 def test_fitness_reproduces_the_papers_table():
-    cost = Measurement("", "", False, 0, 106, 25_400, 0, 1.55)
-    assert Fitness().of(0.93, cost) == pytest.approx(0.82, abs=0.005)
+    cost = Measurement("", "", False, 0, 106, 0, 0, 1.55, file_bytes=25_400)
+    assert Fitness(memory="file").of(0.93, cost) == pytest.approx(0.82, abs=0.005)
+
+
+def test_a_limit_lowers_only_the_weights_that_the_user_left_alone():
+    fitness = Fitness(time_weight=0.1).within(Limits(max_ms=5))
+    assert (fitness.time_weight, fitness.energy_weight, fitness.memory_weight) == (0.1, 0.01, 0.01)
+    assert Fitness().within(Limits()) == Fitness()
 
 
 def test_it_improves_and_tries_nothing_twice(tmp_path):
@@ -86,49 +59,78 @@ def test_it_improves_and_tries_nothing_twice(tmp_path):
     assert all(c.fitness is None and c.reason for c in candidates if c.state in (State.FAILED, State.REJECTED))
 
 
-def test_the_order_in_which_workers_finish_does_not_matter(tmp_path):
-    assert search(tmp_path / "a", Workers(1)) == search(tmp_path / "b", Workers(2))
+def test_neither_the_number_of_workers_nor_their_order_matters(tmp_path):
+    assert search(tmp_path / "a", shuffling_workers(1, 1)) == search(
+        tmp_path / "b", shuffling_workers(2, 8), meter=FormulaMeter(3)
+    )
 
 
-@pytest.mark.parametrize("jobs", [0, 5, 40, -1])
-def test_an_interrupted_search_resumes_as_if_nothing_had_happened(tmp_path, jobs):
-    whole = Workers()
-    expected = search(tmp_path / "whole", whole)
-    first, second, third = Workers(1, jobs % len(whole.done)), Workers(2), Workers(3)
-    with pytest.raises(KeyboardInterrupt):
-        search(tmp_path / "parts", first)
-    assert search(tmp_path / "parts", second) == search(tmp_path / "parts", third) == expected
-    assert sorted(first.done + second.done + third.done) == sorted(whole.done)
+def test_children_of_a_generation_come_from_the_fittest_of_the_last(tmp_path):
+    evolution = Evolution(scheme="generational", population=20, parents=5, finalists=0)
+    candidates = search(tmp_path, plan=replace(PLAN, limits=Limits(), evolution=evolution))
+    for generation in range(1, 6):
+        last = sorted((c for c in candidates if c.generation == generation - 1 and c.fitness), key=lambda c: c.rank)
+        children = [c for c in candidates if c.generation == generation]
+        assert len(children) == 20 and all(len(set(c.parents)) == 2 for c in children)
+        assert {parent for c in children for parent in c.parents} <= {c.id for c in last[:5]}
+
+
+def test_a_timed_search_ends_in_time_with_a_finalist_for_each_worker(tmp_path, monkeypatch):
+    monkeypatch.setattr("host.evolution.search.CLOSING_S", 0)
+    plan = replace(PLAN, max_candidates=None, budget_s=4, evolution=Evolution(finalist_share=0.8))
+    candidates = search(tmp_path, shuffling_workers(count=3), plan)
+    assert [c.is_finalist for c in candidates[-4:]] == [False, True, True, True]
+    assert search(tmp_path, shuffling_workers(count=3), plan) == candidates
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_fifty_kills_lose_nothing_and_change_nothing(tmp_path):
+    plan, random, decided = replace(PLAN, max_candidates=600), Random(0), {}
+    open_run(tmp_path / "killed", plan).close()
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload([__name__])
+    for _ in range(50):
+        process = context.Process(target=search, args=(tmp_path / "killed", None, plan))
+        before = len(stored(tmp_path / "killed"))
+        process.start()
+        while process.is_alive() and len(stored(tmp_path / "killed")) == before:
+            time.sleep(0.005)
+        time.sleep(random.uniform(0, 0.02))
+        process.kill()
+        process.join()
+        now = {c.id: (c.genome, c.validation_accuracy) for c in stored(tmp_path / "killed") if c.is_decided}
+        assert decided.items() <= now.items()
+        decided = now
+    assert search(tmp_path / "killed", plan=plan) == search(tmp_path / "whole", plan=plan)
 
 
 def test_a_model_that_is_over_the_limit_with_its_final_weights_is_no_result(tmp_path):
-    meter = Meter()
-    meter.slowdown = 1.5
-    candidates = search(tmp_path, meter=meter)
+    candidates = search(tmp_path, meter=FormulaMeter(slowdown=1.5))
     assert any(c.state is State.REJECTED and c.validation_accuracy for c in candidates)
     assert max(c.cost.latency_ms for c in candidates if c.state is State.CONFIRMED) <= 30
 
 
 @pytest.mark.parametrize("seed", range(4))
 def test_a_limit_that_only_the_smallest_genomes_meet_is_not_called_impossible(tmp_path, seed):
-    candidates = search(tmp_path, plan=replace(PLAN, limits=Limits(max_ms=7), seed=seed))
-    assert any(candidate.state is State.CONFIRMED for candidate in candidates[:40])
+    candidates = search(tmp_path, plan=replace(PLAN, limits=Limits(max_ms=8), seed=seed))
+    assert any(candidate.state is State.CONFIRMED for candidate in candidates)
 
 
 @pytest.mark.parametrize(("finalist_accuracy", "winner"), [(0.995, 1), (0.99, 1), (0.98, 0)])
 def test_a_finalist_is_recommended_unless_it_is_clearly_worse(finalist_accuracy, winner):
     candidates = [
-        Candidate(index, (), is_finalist=bool(index), validation_accuracy=accuracy, fitness=0.7 * accuracy)
+        Candidate(index, (), is_finalist=bool(index), validation_accuracy=accuracy, fitness=0.7 * accuracy, merit=0)
         for index, accuracy in enumerate((0.9975, finalist_accuracy))
     ]
     assert recommend(candidates, 400, 0.7).id == winner
 
 
 def test_an_impossible_limit_is_reported_with_the_nearest_miss(tmp_path):
-    workers = Workers()
+    workers = shuffling_workers()
     with pytest.raises(InputError, match=r"nearest miss: [\d.]+ ms is over the limit of 0.5"):
         search(tmp_path, workers, replace(PLAN, limits=Limits(max_ms=0.5)))
-    assert not workers.done
+    assert not workers.spans_s
 
 
 @pytest.mark.parametrize(

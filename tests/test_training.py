@@ -1,68 +1,113 @@
 from contextlib import closing
+from dataclasses import replace
 from random import Random
 
 import numpy as np
 import pytest
 
-from codegen.audio_front_end import AudioFrontEnd
 from codegen.native import NativeModel
-from host.data.catalogue import catalogue
-from host.data.dataset import decode_dataset
-from host.data.splitting import split_catalogue
-from host.settings import load_settings
+from codegen.tflite_reader import parse_graph
+from host.measuring.deployment import deploy
+from host.measuring.session import measure
+from host.measuring.untrained import untrained_model
+from host.space import front_ends
 from host.space.blocks import build_network
 from host.space.genome import Gene
-from host.training import features
+from host.training import features, schedule
 from host.training.inheritance import inherit, pack_weights
-from host.training.job import Failed, Inheritance, Trained, TrainingJob
+from host.training.job import Failed, Inheritance, Recipe, Trained, TrainingJob
 from host.training.quantisation import Parameters, quantised_graph
 from host.training.workers import LocalWorkers
+from tests.spaces import SPACES
+from tests.support import as_json, assert_equals_tflm, command, decoded, examples
 
-POOL = load_settings(None, {}).space
 SMALL = (
     Gene.of("log_mel", sample_rate=8000, window=128, hop_ms=20, bands=16),
     Gene.of("convolution", channels=12, kernel=3, stride=2),
     Gene.of("global_average"),
 )
+EVERY_PAPER_LAYER = (
+    *(Gene.of("waveform", sample_rate=1000), Gene.of("plain_convolution", channels=8, kernel=4, stride=2)),
+    *(
+        Gene.of("max_pool", pool=3),
+        Gene.of("batch_norm"),
+        Gene.of("relu"),
+        Gene.of("plain_depthwise", kernel=2, stride=2),
+    ),
+    *(Gene.of("instance_norm"), Gene.of("relu"), Gene.of("average_pool", pool=2), Gene.of("global_maximum")),
+    *(Gene.of("dropout", percent=10), Gene.of("linear", units=16)),
+)
+CASES = [
+    (name, SPACES[name][0].random_genome(Random(seed)))
+    for name in ("audio", "series", "table", "image")
+    for seed in range(3)
+]
 
 
 @pytest.fixture
 def dataset(tones, tmp_path):
-    found = catalogue(tones, None)
-    return decode_dataset(found, split_catalogue(found), tmp_path)
+    return decoded(tones, tmp_path)
 
 
-@pytest.mark.parametrize("seed", range(8))
-def test_the_int8_file_computes_what_keras_does(dataset, seed):
-    from host.training.keras_network import KerasNetwork
+@pytest.mark.parametrize(
+    ("space", "genome"),
+    [*CASES, ("audio", EVERY_PAPER_LAYER), ("audio", EVERY_PAPER_LAYER[:6] + EVERY_PAPER_LAYER[8:])],
+)
+def test_the_int8_file_computes_what_was_trained(space, genome):
+    from host.training.trainable import Trainable, folded_weights, initial_weights
 
-    network = build_network(POOL.random_genome(Random(seed)), 0.5, 2)
-    model, random = KerasNetwork(network, 0.02, -10, seed), np.random.default_rng(seed)
-    levels = random.integers(-50, 50, (48, 1, network.layers[0].shape[1]))
-    codes = (levels + random.integers(-70, 70, (48, *network.layers[0].shape[:2]))).astype(np.int8)
-    step = model.training_step()
+    dataset, random = SPACES[space][1], np.random.default_rng(0)
+    network = build_network(genome, dataset)
+    model, shape = Trainable(network, initial_weights(network, random), 0.02, -10), network.layers[0].shape
+    codes = (random.integers(-50, 50, (48, 1, *shape[1:])) + random.integers(-70, 70, (48, *shape))).astype(np.int8)
+    step = model.training_step(Recipe(batch=48))
     for _ in range(40):
-        step(codes, np.arange(48, dtype=np.int32) % 2, 0.003)
-    parameters = Parameters(model.folded_weights(), model.activation_ranges(codes), 0.02, -10)
-    graph = quantised_graph(network, parameters, dataset, front_end=False)
+        step(codes, np.eye(3, dtype=np.float32)[np.arange(48) % 3], 0.003)
+    ranges = {index: (values.min(), values.max()) for index, values in enumerate(model.activations(codes))}
+    graph = quantised_graph(
+        network, Parameters(folded_weights(model.weights), ranges, 0.02, -10), dataset, front_end=False
+    )
     graph.outputs = [graph.operators.pop().input()]
     logits = (NativeModel(graph).run([codes])[0][:, 0] - float(graph.outputs[0].zero_point)) * graph.outputs[0].scale
-    expected = model.activations(codes)[-1][:, 0, 0]
-    assert np.std(logits - expected) < 0.15 * expected.std()
+    expected = model.logits(codes)
+    tolerance = 0.35 if Gene.of("instance_norm") in genome else 0.15  # eight bits hold a variance poorly
+    assert np.std(logits - expected) < tolerance * expected.std()
+
+
+@pytest.mark.parametrize(("space", "genome"), [*CASES[3:], ("audio", EVERY_PAPER_LAYER)])
+def test_searched_models_run_on_the_board_as_in_the_reference(virtual_board, space, genome):
+    model = untrained_model(genome, SPACES[space][1])
+    assert measure(virtual_board, deploy(model, "compiled", virtual_board.runner.identity)).matches_reference
+
+
+def test_the_papers_front_end_is_the_stft_of_the_clip_divided_by_its_peak(virtual_board):
+    front_end = front_ends.stft(SPACES["audio"][1], 6000, 96, 160)
+    clip = (300 * np.sin(np.arange(6000) * 0.7) + np.random.default_rng(0).normal(0, 100, 6000)).astype(np.int16)
+    frames = np.lib.stride_tricks.sliding_window_view(clip / np.abs(clip).max(), 96)[::160]
+    expected = np.abs(np.fft.rfft(frames * np.hanning(97)[:96]))
+    codes, output = NativeModel(front_end.graph).run([clip[None]])[0], front_end.graph.outputs[0]
+    assert (codes[0, 0, :, :, 0] + 128.0) * output.scale == pytest.approx(expected, abs=output.scale)
+    assert_equals_tflm(parse_graph(untrained_model(EVERY_PAPER_LAYER, SPACES["audio"][1])), virtual_board)
+
+
+def test_a_spectrum_keeps_each_column_to_itself():
+    front_end = front_ends.spectrum(SPACES["series"][1], 64, 32)
+    rows = 0.5 + np.sin(2 * np.pi * np.arange(100)[:, None] * (5, 12, 20) / 64).astype(np.float32)
+    codes = NativeModel(front_end.graph).run([rows[None]])[0].reshape(3, 3, 33)
+    assert codes.argmax(axis=2).tolist() == [[5, 12, 20]] * 3
 
 
 def test_the_feature_cache_is_bounded_and_still_right(dataset, monkeypatch):
     monkeypatch.setattr(features, "MAX_CACHED_BYTES", 30_000)
     for bands in (16, 20, 24, 16):
-        front_end = AudioFrontEnd("log_mel", 16000, 256, 160, bands)
-        cached = features.cached_features(dataset, "train", front_end, dataset.clip_samples)
-        assert np.array_equal(cached, features.compute_features(front_end, dataset.clips("train")))
+        maker = features.FeatureMaker(front_ends.log_mel(dataset, 16000, 256, 10, bands), dataset)
+        assert np.array_equal(maker.codes("train"), maker.compute(examples(dataset, "train")))
         assert sum(path.stat().st_size for path in dataset.folder.glob("*.derived")) <= 30_000
 
 
 def test_a_child_inherits_the_part_of_each_kernel_that_it_shares():
     child = (SMALL[0], Gene.of("convolution", channels=16, kernel=5, stride=2), SMALL[2])
-    networks = [build_network(genome, 0.5, 2) for genome in (SMALL, child)]
+    networks = [build_network(genome, SPACES["audio"][1]) for genome in (SMALL, child)]
     random = np.random.default_rng(0)
     old, new = (
         {i: [random.normal(size=s)] for i, x in enumerate(n.layers) if (s := n.weight_shape(x))} for n in networks
@@ -72,12 +117,39 @@ def test_a_child_inherits_the_part_of_each_kernel_that_it_shares():
     assert np.array_equal(inherited[4][0][:, :, :12], old[4][0])
 
 
-def test_a_worker_that_dies_costs_one_candidate(dataset, tmp_path):
+def test_the_papers_learning_rates():
+    job = TrainingJob(0, SMALL, recipe=Recipe(schedule="paper", epochs=8, batch=10))
+    expected = [1e-2, 1e-2, 1e-3, 1e-3, 1e-4, 1e-4, 1e-4 * np.exp(-0.1), 1e-4 * np.exp(-0.2)]
+    assert np.allclose([list(rates) for rates in schedule.stages(job, 30)], np.outer(expected, [1] * 3))
+
+
+def test_a_loss_that_is_not_a_number_costs_one_candidate(dataset, monkeypatch):
+    from host.training.recipe import train
+
+    monkeypatch.setattr(schedule, "PEAK_RATE", 1e30)
+    assert "diverged" in train(TrainingJob(0, SMALL), dataset).reason
+
+
+def test_a_worker_that_dies_costs_one_candidate_and_training_is_repeatable(dataset, tmp_path):
+    job = TrainingJob(0, SMALL)
     with closing(LocalWorkers(1, tmp_path)) as workers:
-        workers.dataset = dataset
-        for candidate_id in range(2):
-            workers.submit(TrainingJob(candidate_id, SMALL, 0, False, None, None))
-        workers._workers[0].process.kill()
-        (first,), (second,) = workers.collect(120), workers.collect(120)
-    assert isinstance(first, Failed) and "worker died" in first.reason
-    assert isinstance(second, Trained) and second.validation_accuracy == 1
+        workers.share(dataset)
+        next(iter(workers._processes)).popen.kill()
+        jobs = job, job, job, replace(job, accuracy_to_matter=1.5), replace(job, genome=(Gene.of("nonsense"),))
+        dead, first, second, hopeless, broken = (workers.train(job).result(120) for job in jobs)
+    assert isinstance(dead, Failed) and "worker died" in dead.reason and "nonsense" in broken.reason
+    assert isinstance(first, Trained) and first.validation_accuracy == 1 and first.model == second.model
+    assert hopeless.stopped_early and not first.stopped_early
+
+
+def test_the_paper_preset_runs_in_generations(tones, tmp_path):
+    (tmp_path / "small.toml").write_text(
+        "[evolution]\npopulation = 3\ngenerations = 2\n[training]\nepochs = 2\nbatch = 8"
+    )
+    search = ("--preset", "paper", "--config", tmp_path / "small.toml", "--board", "virtual", "--workers", 1)
+    summary = as_json(command("evolve", tones, *search, "--out", tmp_path / "run", "--json"))
+    best = summary["best"]
+    costs = best["file_bytes"] / 800_000 + best["latency_ms"] / 200 + best["energy_mj"] / 2
+    assert best["fitness"] == pytest.approx(0.7 * best["validation_accuracy"] + 0.1 * (3 - costs))
+    assert best["file_bytes"] == (tmp_path / "run" / "best.tflite").stat().st_size
+    assert summary["candidates"] == 6 and best["genome"][0]["gene"] == "stft" and "failed" not in summary["states"]

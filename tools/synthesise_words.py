@@ -12,7 +12,7 @@ import numpy as np
 import soundfile
 import soxr
 
-from host.data.clips import BASE_RATE_HZ
+from host.data.audio import BASE_RATE_HZ
 from host.data.sources import BUILT_IN
 
 WORDS = ("go", "no", "stop", "yes")

@@ -4,6 +4,9 @@
  * Each frame is shifted up until its peak fills 16 bits, and the shift is taken out again in the
  * logarithm, so quiet sound is as precise as loud. A complex number is a word with the real part low.
  */
+#ifndef EVOBOARD_AUDIO_H
+#define EVOBOARD_AUDIO_H
+
 #include <stdint.h>
 
 #define AUDIO_INLINE static inline __attribute__((always_inline))
@@ -258,3 +261,5 @@ AUDIO_INLINE void audio_features(const struct audio_plan *plan, const int16_t *s
     for (int32_t frame = 0; frame < plan->frames; frame++)
         out = audio_frame(plan, samples + frame * plan->hop, out, scratch);
 }
+
+#endif

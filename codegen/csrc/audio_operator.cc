@@ -47,7 +47,8 @@ TfLiteStatus invoke(TfLiteContext *context, TfLiteNode *node)
 
 } // namespace
 
-TFLMRegistration *evoboard_audio_operator()
+// Weak, so that the copies in several exports link into one program.
+__attribute__((weak)) TFLMRegistration *evoboard_audio_operator()
 {
     static TFLMRegistration registration = tflite::micro::RegisterOp(nullptr, prepare, invoke);
     return &registration;

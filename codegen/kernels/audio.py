@@ -1,9 +1,11 @@
 """Checks the audio front end's operator, and calls its C with every size known."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from codegen.audio_front_end import OPERATOR_NAME, OPERATOR_VERSION
-from codegen.graph import Operator, require
+from codegen.graph import Operator, Tensor, require
 from codegen.kernels.checks import common_type, require_shape
 from codegen.memory_plan import Overlap
 from codegen.rendering import render
@@ -13,7 +15,16 @@ WINDOW_SIZES = (64, 128, 256, 512, 1024)
 TABLE_NAMES = ("taper", "twiddles", "edges", "slopes", "cosines")
 
 
-def audio_front_end(operator: Operator, target: Target) -> Step:
+@dataclass(frozen=True)
+class AudioPlan:
+    """The fields of the C's `audio_plan`."""
+
+    sizes: dict[str, int]
+    tables: dict[str, Tensor]
+    features: int  # of a frame
+
+
+def audio_plan(operator: Operator) -> AudioPlan:
     source, output = operator.input(), operator.output
     version, hop = operator.input(1).values.astype(np.int32).tolist()
     require(version == OPERATOR_VERSION, "the model was made by a newer evoboard; upgrade")
@@ -38,12 +49,18 @@ def audio_front_end(operator: Operator, target: Target) -> Step:
     frames, features = (source.size - window) // hop + 1, coefficients or bands or window // 2 + 1
     require(output.size == frames * features, f"its output should hold {frames} frames of {features}")
     sizes = {"window": window, "hop": hop, "frames": frames, "bands": bands, "coefficients": coefficients}
+    return AudioPlan(sizes, tables, features)
+
+
+def audio_front_end(operator: Operator, target: Target) -> Step:
+    plan, source = audio_plan(operator), operator.input()
+    sizes, tables = plan.sizes, plan.tables
     return Step(
         body=render("audio_call.c.j2", sizes=sizes, tables=tables),
         reads={"input": source, **{name: table.values for name, table in tables.items()}},
-        writes={"output": output},
-        scratch_bytes=4 * window + 8,
-        overlaps={source: Overlap(frames * max(0, features - 2 * hop))},
+        writes={"output": operator.output},
+        scratch_bytes=4 * sizes["window"] + 8,
+        overlaps={source: Overlap(sizes["frames"] * max(0, plan.features - 2 * sizes["hop"]))},
         definitions=[render("audio.h")],
     )
 

@@ -13,12 +13,12 @@ MAX_ARCHIVE_BYTES = 32 << 30
 MAX_ARCHIVE_FILES = 1_000_000
 
 
-def is_hidden(path: Path) -> bool:
-    return path.name.startswith(".") or path.name.lower() in ("__macosx", "thumbs.db", "desktop.ini")
+def is_hidden(name: str) -> bool:
+    return name.startswith((".", "~$")) or name.lower() in ("__macosx", "thumbs.db", "desktop.ini")
 
 
 def visible_children(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.iterdir() if not is_hidden(path))
+    return sorted(path for path in folder.iterdir() if not is_hidden(path.name))
 
 
 def data_folder(source: Path, scratch: Path) -> Path:
@@ -26,13 +26,15 @@ def data_folder(source: Path, scratch: Path) -> Path:
     if source.is_dir():
         return source
     if not source.exists():
-        raise InputError(f"there is no folder or archive {source}")
+        raise InputError(f"there is no folder or file {source}")
     folder = scratch / "unpacked"
     try:
         _unpack(source, folder)
     except (tarfile.TarError, zipfile.BadZipFile, lzma.LZMAError, zlib.error, EOFError, RuntimeError) as error:
         reason = str(error).splitlines()[0].rstrip(":")
-        raise InputError(f"{source} is neither a folder nor a readable tar or zip archive ({reason})") from error
+        raise InputError(
+            f"{source} is not a folder, an .npz file, or a readable tar or zip archive ({reason})"
+        ) from error
     children = visible_children(folder)
     return children[0] if len(children) == 1 and children[0].is_dir() else folder
 

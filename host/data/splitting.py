@@ -3,12 +3,15 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
-from host.data.catalogue import PARTS, SILENCE, UNKNOWN, Catalogue, Entry
+import numpy as np
+
+from host.data.catalogue import SILENCE, UNKNOWN, Catalogue, Entry
+from host.data.dataset import PARTS, Dataset
 from host.errors import InputError
 
 SHARES = {"train": 0.7, "validation": 0.15, "test": 0.15}
-MIN_CLIPS = {"train": 6, "validation": 1, "test": 1}
-UNKNOWN_PER_KEYWORD = {"train": 2, "validation": 1, "test": 1}
+MIN_EXAMPLES = {"train": 6, "validation": 1, "test": 1}
+UNKNOWN_PER_KEYWORD = {"train": 3, "validation": 1, "test": 1}
 
 
 @dataclass(frozen=True)
@@ -26,20 +29,25 @@ def split_catalogue(found: Catalogue) -> Split:
     for entry in shuffled:
         first = unique.setdefault(entry.digest, entry)
         if first.label != entry.label:
-            raise InputError(f"{first.path} and {entry.path} are the same recording in two classes")
+            raise InputError(f"{first.name} and {entry.name} are the same recording in two classes")
         if first is entry and entry.part:
             parts[entry.part].append(entry)
     open_parts = [part for part in PARTS if part not in found.given_parts]
     free = [entry for entry in unique.values() if entry.part is None]
     _deal(free, parts, open_parts)
 
-    notes = [f"the {' and '.join(sorted(found.given_parts, reverse=True))} split is the folder's own"]
+    notes = [f"the {' and '.join(sorted(found.given_parts, reverse=True))} split is the data's own"]
     notes = notes if found.given_parts else []
     if len(open_parts) > 1:
-        unit = "speaker" if any(entry.speaker for entry in free) else "recording"
+        groups = {part: len({e.group for e in parts[part] if e.group}) for part in open_parts}
+        unit = "speaker or subject ({})".format(" + ".join(map(str, groups.values())))
+        unit = unit if any(groups.values()) else "recording, as no speakers or subjects were recognised"
         notes.append(f"{', '.join(open_parts)} were split by {unit}")
+    trained = {entry.group for entry in parts["train"]} - {None}
+    if shared := trained & {entry.group for part in found.given_parts for entry in parts[part]}:
+        notes.append(f"{len(shared)} speakers or subjects are also in the training part, which flatters the scores")
     if copies := len(shuffled) - len(unique):
-        notes.append(f"{copies} files are copies of others, and count once")
+        notes.append(f"{copies} recordings are copies of others, and count once")
     keywords = [label for label in found.labels if label not in (UNKNOWN, SILENCE)]
     silences = {}
     for part, entries in parts.items():
@@ -50,18 +58,19 @@ def split_catalogue(found: Catalogue) -> Split:
     return Split(parts, silences, notes)
 
 
-def require_enough_clips(labels: list[str], split: Split) -> None:
+def require_enough_examples(dataset: Dataset) -> None:
+    labels = dataset.labels
     if len(labels) < 2:
         raise InputError(f"a search needs at least two classes, but there is only {labels[0]!r}")
-    counts = {
-        part: Counter(e.label for e in split.entries[part]) + Counter({SILENCE: split.silences[part]}) for part in PARTS
-    }
-    short = [label for label in labels if any(counts[part][label] < MIN_CLIPS[part] for part in PARTS)]
+    counts = np.stack([np.bincount(dataset.targets(part), minlength=len(labels)) for part in PARTS], axis=1)
+    least = [MIN_EXAMPLES[part] for part in PARTS]
+    short = [
+        f"{x!r} has {' + '.join(map(str, row))}" for x, row in zip(labels, counts, strict=True) if any(row < least)
+    ]
     if short:
-        found = "; ".join(f"{label!r} has {' + '.join(str(counts[p][label]) for p in PARTS)}" for label in short)
         raise InputError(
-            f"too few clips for training + validation + test: {found}. Each class needs at least "
-            f"{' + '.join(map(str, MIN_CLIPS.values()))}, and one speaker's clips stay in one part. "
+            f"too few examples for training + validation + test: {'; '.join(short)}. Each class needs at least "
+            f"{' + '.join(map(str, least))}, and all of one speaker, subject or recording stays in one part. "
             "Add recordings, or choose other classes with --classes"
         )
 
@@ -70,7 +79,7 @@ def _deal(entries: list[Entry], parts: dict[str, list[Entry]], open_parts: list[
     """Gives each speaker to the part that is furthest below its share of that speaker's classes."""
     groups: dict[str | bytes, list[Entry]] = defaultdict(list)
     for entry in entries:
-        groups[entry.speaker or entry.digest].append(entry)
+        groups[entry.group or entry.digest].append(entry)
     counts: dict[str, Counter[str]] = {part: Counter() for part in open_parts}
     for group in groups.values():
         labels = [entry.label for entry in group]

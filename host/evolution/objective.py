@@ -1,12 +1,13 @@
 """What the user wants: hard limits, and the weights of the fitness."""
 
-from pydantic import BaseModel, ConfigDict, NonNegativeFloat, PositiveFloat, PositiveInt
+from typing import Literal
+
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
 from host.measuring.result import Measurement
+from host.section import Section
 
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+TIE_BREAKING_WEIGHT = 0.01
 
 
 class Limits(Section):
@@ -14,43 +15,60 @@ class Limits(Section):
     max_mj: PositiveFloat | None = None
     max_flash_bytes: PositiveInt | None = None
     max_ram_bytes: PositiveInt | None = None
+    max_file_bytes: PositiveInt | None = None
 
-    def _excesses(self, cost: Measurement) -> list[tuple[float, str]]:
+    def _shares(self, cost: Measurement) -> list[tuple[float, str]]:
         figures = (
             (cost.latency_ms, self.max_ms, "ms"),
             (cost.energy_mj, self.max_mj, "mJ"),
             (cost.flash_bytes, self.max_flash_bytes, "bytes of flash"),
             (cost.ram_bytes, self.max_ram_bytes, "bytes of RAM"),
+            (cost.file_bytes, self.max_file_bytes, "bytes of file"),
         )
         return [
-            (value / limit - 1, f"{value:g} {unit} is over the limit of {limit:g}")
+            (value / limit, f"{value:g} {unit} is over the limit of {limit:g}")
             for value, limit, unit in figures
-            if value is not None and limit is not None and value > limit
+            if value is not None and limit is not None
         ]
 
     def violation(self, cost: Measurement) -> str | None:
-        return "; ".join(text for _, text in self._excesses(cost)) or None
+        return "; ".join(text for share, text in self._shares(cost) if share > 1) or None
 
-    def miss(self, cost: Measurement) -> float:
-        return sum(excess for excess, _ in self._excesses(cost))
+    def used_share(self, cost: Measurement) -> float:
+        """Of the limit that is nearest, or furthest exceeded."""
+        return max((share for share, _ in self._shares(cost)), default=0.0)
 
 
 class Fitness(Section):
     """Groh and Kist's weighted sum. Each cost earns its whole weight at zero, and nothing at its scale."""
 
-    accuracy_weight: NonNegativeFloat = 0.7
+    accuracy_weight: PositiveFloat = 0.7
     memory_weight: NonNegativeFloat = 0.1
     time_weight: NonNegativeFloat = 0.1
     energy_weight: NonNegativeFloat = 0.1
     memory_scale_bytes: PositiveFloat = 800_000
     time_scale_ms: PositiveFloat = 200
     energy_scale_mj: PositiveFloat = 2
+    memory: Literal["flash_and_ram", "file"] = "flash_and_ram"
+
+    def within(self, limits: Limits) -> "Fitness":
+        """A limit says what the user can afford, so a cost that it bounds only breaks ties, unless they weigh it."""
+        bounded = {"memory_weight"} if limits.max_flash_bytes or limits.max_ram_bytes else set()
+        if limits.max_ms or limits.max_mj:
+            bounded = {"memory_weight", "time_weight", "energy_weight"}
+        return self.model_copy(update=dict.fromkeys(bounded - self.model_fields_set, TIE_BREAKING_WEIGHT))
+
+    def memory_bytes(self, cost: Measurement) -> int:
+        return cost.file_bytes if self.memory == "file" else cost.flash_bytes + cost.ram_bytes
 
     def of(self, accuracy: float, cost: Measurement) -> float:
         """Where energy cannot be measured, its term is left out."""
         fitness = self.accuracy_weight * accuracy
-        fitness += self.memory_weight * (1 - (cost.flash_bytes + cost.ram_bytes) / self.memory_scale_bytes)
+        fitness += self.memory_weight * (1 - self.memory_bytes(cost) / self.memory_scale_bytes)
         fitness += self.time_weight * (1 - cost.latency_ms / self.time_scale_ms)
         if cost.energy_mj is not None:
             fitness += self.energy_weight * (1 - cost.energy_mj / self.energy_scale_mj)
         return fitness
+
+    def accuracy_for(self, fitness: float, cost: Measurement) -> float:
+        return (fitness - self.of(0, cost)) / self.accuracy_weight

@@ -8,7 +8,7 @@ from host.space.genome import Gene, Genome
 from host.space.pool import START, GenePool
 
 ATTEMPTS = 50
-SHRINK_SHARE = 0.35
+SHRINK_SHARE, GROW_SHARE = 0.35, 0.12  # of the settings
 JUMP_SHARE = 0.25  # of changed settings go to any value, not to a neighbouring one
 
 
@@ -65,17 +65,19 @@ def mutate(genome: Genome, pool: GenePool, random: Random) -> Genome:
     return genome
 
 
-def shrink(genome: Genome, pool: GenePool, random: Random) -> Genome:
-    """Moves some settings towards their cheap end, and may drop a gene."""
+def resize(genome: Genome, pool: GenePool, random: Random, *, cheaper: bool) -> Genome:
+    """Moves some settings towards their cheap or their dear end, and may drop or add a gene."""
 
-    def cheaper(gene: Gene, setting: str, value: int) -> int:
-        sign = -1 if setting in CHEAPER_WHEN_LARGER else 1
-        values = [other for other in pool.genes[gene.name][setting] if sign * other < sign * value]
-        return random.choice(values) if values and random.random() < SHRINK_SHARE else value
+    def moved(gene: Gene, setting: str, value: int) -> int:
+        sign = -1 if (setting in CHEAPER_WHEN_LARGER) == cheaper else 1
+        values = sorted((v for v in pool.genes[gene.name][setting] if sign * v < sign * value), key=lambda v: -sign * v)
+        if not values or random.random() > (SHRINK_SHARE if cheaper else GROW_SHARE):
+            return value
+        return random.choice(values if cheaper else values[:2])
 
-    smaller = tuple(Gene.of(gene.name, **{k: cheaper(gene, k, v) for k, v in gene.settings}) for gene in genome)
-    shorter = _delete(smaller, random.randrange(len(genome)), pool, random)
-    return shorter if pool.allows(shorter) else smaller
+    resized = tuple(Gene.of(gene.name, **{k: moved(gene, k, v) for k, v in gene.settings}) for gene in genome)
+    other = (_delete if cheaper else _insert)(resized, random.randrange(len(genome)), pool, random)
+    return other if pool.allows(other) else resized
 
 
 def cross(first: Genome, second: Genome, pool: GenePool, random: Random) -> Genome:

@@ -1,195 +1,153 @@
-"""The loop: propose, measure, train what could matter, select.
+"""The loop: propose, let the pipeline decide, select.
 
-Results join the population in the order in which their candidates were proposed, and always the same number
-of proposals later. So the course of a search does not depend on which worker happens to finish first.
+A search for a number of candidates is repeatable. Its results join the population in the order of their proposals,
+and a fixed number of proposals later, whichever worker finishes first. A search against the clock does not wait.
 """
 
+import math
 import time
-from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Protocol
 
-from codegen.graph import ModelError
 from host.errors import InputError
 from host.evolution.breeding import propose
 from host.evolution.candidate import Candidate, State
-from host.evolution.objective import Fitness, Limits
+from host.evolution.pipeline import Meter, Passage, Pipeline, Workers
+from host.evolution.plan import Plan
 from host.evolution.population import Population
-from host.measuring.result import Measurement
 from host.space.genome import Genome
-from host.space.pool import GenePool
 from host.store.run_store import RunStore
-from host.training.job import Failed, Inheritance, Trained, TrainingJob
 
-SEARCH_SHARE = 0.7  # of the time; the finalists get the rest
-CLOSING_S = 8.0  # to convert, measure and test the finalists
-FINALISTS = 2
-HOPELESS_MISSES = 80
-HOPELESS_FAILURES = 6
+CLOSING_S = 8.0  # to convert, measure and test the finalists, and write the report
+GRACE_SHARE = 0.03  # of the time, for candidates that are still training when the finalists are due
+MIN_FINALISTS, MAX_FINALISTS = 2, 8
+SAFE_SHARE = 0.99  # of a limit; new weights can cost a few more cycles
+HOPELESS_MISSES, HOPELESS_FAILURES = 100, 6
+MIN_LAG, MAX_LAG, LAG_PER_WORKER = 8, 32, 4
 POLL_S = 0.25
-
-
-class Meter(Protocol):
-    """Both raise ModelError for a model that cannot run."""
-
-    def screen(self, genome: Genome) -> Measurement: ...
-
-    def confirm(self, model: bytes) -> Measurement: ...
-
-
-class Workers(Protocol):
-    count: int
-
-    def submit(self, job: TrainingJob) -> None: ...
-
-    def collect(self, timeout_s: float) -> list[Trained | Failed]: ...
-
-
-@dataclass(frozen=True)
-class Plan:
-    pool: GenePool
-    limits: Limits
-    fitness: Fitness
-    seed: int
-    budget_s: float | None
-    max_candidates: int | None
 
 
 class Search:
     def __init__(self, plan: Plan, store: RunStore, meter: Meter, workers: Workers) -> None:
         self._plan, self._store, self._meter, self._workers = plan, store, meter, workers
-        self.population = Population(plan.limits)
+        self._pipeline = Pipeline(plan, store, meter, workers)
+        self._is_repeatable = plan.max_candidates is not None
+        self._tried: set[Genome] = set()
+        self._underway: list[Passage] = []  # not yet in the population
+        self._searched = 0
+        self.population = Population(plan)
         self.on_progress: Callable[[], object] = object
         self.phase = "searching"
-        self.proposed = self._searched = self._failures = 0
-        self._tried: set[Genome] = set()
-        self._underway: deque[int] = deque()  # not yet in the population
-        self._latest: dict[int, Candidate] = {}
+        self.proposed = 0
 
     def run(self) -> None:
-        stored = self._store.candidates()
-        for earlier in stored:
-            self._make_room()
-            self._enter(earlier)
+        finalists: list[Candidate] = []  # since the last ordinary candidate
+        for earlier in self._store.candidates():
+            self._settle(0 if earlier.is_finalist and not finalists else self._room())
+            self._enter(earlier, self._deadline_s(1 if earlier.is_finalist else None))
+            finalists = [*finalists, earlier] if earlier.is_finalist else []
         while self._may_propose():
-            self._make_room()
-            candidate = propose(self.proposed, self.population, self._tried, self._plan.pool, self._plan.seed)
+            self._settle(self._room())
+            candidate = propose(self.proposed, self.population, self._tried, self._plan)
             if candidate is None or not self._may_propose():
                 break
-            self._enter(self._screen(candidate))
-        self._drain()
+            self._store.save(candidate)
+            self._enter(candidate, self._deadline_s(None))
+            finalists = []
+        if not finalists:
+            self._settle(0)
         if not self.population.front:
             raise InputError(self._why_nothing_works())
-        self._train_finalists(stored if self.proposed == len(stored) else [])
+        self._train_finalists({finalist.genome for finalist in finalists})
 
     def _may_propose(self) -> bool:
-        plan, has_hope = self._plan, bool(self.population.trained or self._underway)
+        plan, population = self._plan, self.population
         if plan.max_candidates is not None and self._searched >= plan.max_candidates:
             return False
-        if not self.population.trained and self._failures >= HOPELESS_FAILURES:
-            return False
-        if not has_hope:
-            return self._searched < HOPELESS_MISSES
-        return plan.budget_s is None or self._store.elapsed_s < SEARCH_SHARE * plan.budget_s
+        if not population.trained:
+            if population.failed >= HOPELESS_FAILURES:
+                return False
+            if not any(passage.candidate.state in (State.TRAINING, State.TRAINED) for passage in self._underway):
+                return self._searched < HOPELESS_MISSES * (10 if plan.evolution.scheme == "generational" else 1)
+        return plan.budget_s is None or self._store.elapsed_s < self._search_end_s(plan.budget_s)
 
-    def _train_finalists(self, resumed: list[Candidate]) -> None:
-        """`resumed` is what the store held, if nothing was added to it since."""
-        self.phase = "training the finalists"
-        done = [c for c in resumed[-FINALISTS:] if c.is_finalist]
-        taken = {finalist.genome for finalist in done}
-        contenders = [c for c in self.population.fittest if not c.is_finalist and c.genome not in taken]
-        for parent in contenders[: FINALISTS - len(done)]:
-            if self._plan.budget_s is not None and self._store.elapsed_s > self._plan.budget_s - 2 * CLOSING_S:
-                break
-            finalist = Candidate(
-                self.proposed, parent.genome, (parent.id,), parent.generation + 1, True, cost=parent.cost
-            )
-            self._enter(self._save(finalist))
-        self._drain()
+    def _search_end_s(self, budget_s: float) -> float:
+        return budget_s * (1 - self._plan.evolution.finalist_share) if self._finalist_count() else budget_s - CLOSING_S
 
-    def _screen(self, candidate: Candidate) -> Candidate:
-        try:
-            cost = self._meter.screen(candidate.genome)
-        except ModelError as error:
-            return self._save(replace(candidate, state=State.REJECTED, reason=str(error)))
-        violation = self._plan.limits.violation(cost)
-        return self._save(
-            replace(candidate, cost=cost, reason=violation, state=State.REJECTED if violation else State.TRAINING)
-        )
+    def _deadline_s(self, finalist_turn: float | None) -> float | None:
+        """`finalist_turn` is the share of the remaining time after which a finalist must be done."""
+        budget_s, now_s = self._plan.budget_s, self._store.elapsed_s
+        if budget_s is None:
+            return None
+        if finalist_turn is None:
+            return min(self._search_end_s(budget_s) + GRACE_SHARE * budget_s, budget_s - CLOSING_S)
+        return now_s + finalist_turn * (budget_s - CLOSING_S - now_s)
 
-    def _enter(self, candidate: Candidate) -> None:
+    def _finalist_count(self) -> int:
+        if self._plan.evolution.finalists is not None:
+            return self._plan.evolution.finalists
+        return MIN_FINALISTS if self._is_repeatable else min(self._workers.count, MAX_FINALISTS)
+
+    def _train_finalists(self, taken: set[Genome]) -> None:
+        self.phase, plan = "training the finalists", self._plan
+        contenders = [candidate for candidate in self.population.fittest if candidate.genome not in taken]
+        contenders.sort(key=lambda c: c.cost is not None and plan.limits.used_share(c.cost) > SAFE_SHARE)
+        chosen = contenders[: max(0, self._finalist_count() - len(taken))]
+        if plan.budget_s is None or self._store.elapsed_s < plan.budget_s - 2 * CLOSING_S:
+            rounds = math.ceil(len(chosen) / self._workers.count)
+            for index, parent in enumerate(chosen):
+                lineage = (parent.id,), parent.generation + 1
+                finalist = Candidate(self.proposed, parent.genome, *lineage, True, State.TRAINING, cost=parent.cost)
+                self._store.save(finalist)
+                self._enter(finalist, self._deadline_s((index // self._workers.count + 1) / rounds))
+        self._settle(0)
+
+    def _enter(self, candidate: Candidate, deadline_s: float | None) -> None:
         self.proposed += 1
         self._searched += not candidate.is_finalist
         self._tried.add(candidate.genome)
-        if candidate.state is State.REJECTED and candidate.validation_accuracy is None:
-            self.population.add(candidate)
-        else:
-            self._underway.append(candidate.id)
-            self._latest[candidate.id] = candidate
-        if candidate.state is State.TRAINING:
-            self._workers.submit(self._job(candidate))
-        self._collect(0)
+        self._underway.append(Passage(candidate, self.population.merit_to_matter, deadline_s))
+        self._pipeline.resume(self._underway[-1])
 
-    def _job(self, candidate: Candidate) -> TrainingJob:
-        weights = self._store.weights(candidate.parents[0]) if candidate.parents else None
-        parent = Inheritance(self._store.candidate(candidate.parents[0]).genome, weights) if weights else None
-        deadline_s = None
-        if self._plan.budget_s is not None:
-            left_s = self._plan.budget_s - self._store.elapsed_s - CLOSING_S
-            waits_its_turn = candidate.is_finalist and self._workers.count < FINALISTS and len(self._underway) == 1
-            deadline_s = time.time() + left_s / (2 if waits_its_turn else 1)
-        return TrainingJob(candidate.id, candidate.genome, self._plan.seed, candidate.is_finalist, parent, deadline_s)
+    def _room(self) -> int:
+        """How many may still be underway when the next is proposed."""
+        evolution, workers = self._plan.evolution, self._workers.count
+        if evolution.scheme == "generational" and self.proposed % evolution.population == 0:
+            return 0
+        if not self._is_repeatable:
+            return workers + workers // 4 + self._meter.count
+        if LAG_PER_WORKER * workers > MAX_LAG:
+            return LAG_PER_WORKER * workers
+        return min(max(self.proposed // 8, MIN_LAG), MAX_LAG)
 
-    def _collect(self, timeout_s: float) -> None:
-        for result in self._workers.collect(timeout_s):
-            candidate = self._latest[result.candidate_id]
-            if isinstance(result, Failed):
-                self._latest[candidate.id] = self._save(replace(candidate, state=State.FAILED, reason=result.reason))
+    def _settle(self, room: int) -> None:
+        timeout_s = 0.0
+        while True:
+            before_s = time.monotonic()
+            self._pipeline.handle_results(timeout_s)
+            if self._meter.is_lost:
+                self._store.discount(time.monotonic() - before_s)
+            if self._is_repeatable:
+                while len(self._underway) > room and self._absorb(self._underway[0]):
+                    del self._underway[0]
             else:
-                trained = replace(candidate, state=State.TRAINED, validation_accuracy=result.validation_accuracy)
-                self._latest[candidate.id] = self._save(self._scored(trained), result)
-        self.on_progress()
+                self._underway = [passage for passage in self._underway if not self._absorb(passage)]
+            self.on_progress()
+            if len(self._underway) <= room:
+                return
+            timeout_s = POLL_S
 
-    def _make_room(self) -> None:
-        # More are underway than there are workers, so that none idles while the oldest finishes.
-        while len(self._underway) > 2 * self._workers.count:
-            self._absorb_oldest()
-
-    def _drain(self) -> None:
-        while self._underway:
-            self._absorb_oldest()
-
-    def _absorb_oldest(self) -> None:
-        while self._latest[self._underway[0]].state is State.TRAINING:
-            self._collect(POLL_S)
-        candidate = self._latest.pop(self._underway.popleft())
+    def _absorb(self, passage: Passage) -> bool:
+        candidate = passage.candidate
+        if passage.is_busy:
+            return False
         if candidate.state is State.TRAINED and (candidate.is_finalist or self.population.would_join_front(candidate)):
-            candidate = self._save(self._confirmed(candidate))
-        self._failures += candidate.state is State.FAILED
+            self._pipeline.confirm(passage)
+            return False
         self.population.add(candidate)
-
-    def _confirmed(self, candidate: Candidate) -> Candidate:
-        try:
-            cost = self._meter.confirm(self._store.model(candidate.id))
-        except ModelError as error:
-            return replace(candidate, state=State.FAILED, reason=str(error), fitness=None)
-        if violation := self._plan.limits.violation(cost):
-            return replace(candidate, state=State.REJECTED, reason=violation, cost=cost, fitness=None)
-        return self._scored(replace(candidate, state=State.CONFIRMED, cost=cost))
-
-    def _scored(self, candidate: Candidate) -> Candidate:
-        assert candidate.cost is not None and candidate.validation_accuracy is not None
-        return replace(candidate, fitness=self._plan.fitness.of(candidate.validation_accuracy, candidate.cost))
-
-    def _save(self, candidate: Candidate, result: Trained | None = None) -> Candidate:
-        if candidate.state is not State.TRAINING and candidate.decided_at_s is None:
-            candidate = replace(candidate, decided_at_s=self._store.elapsed_s)
-        self._store.save(candidate, result)
-        return candidate
+        return True
 
     def _why_nothing_works(self) -> str:
-        if failed := [candidate for candidate in self._store.candidates() if candidate.state is State.FAILED]:
+        if failed := self._store.candidates(State.FAILED):
             return f"no candidate could be trained; the last one failed because {failed[-1].reason}"
         nearest = self.population.nearest_misses[0]
         return f"none of {self.proposed} candidates met the limits. The nearest miss: {nearest.reason}"

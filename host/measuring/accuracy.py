@@ -1,16 +1,18 @@
 """The accuracy of a .tflite file's own arithmetic."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
-from codegen.graph import Graph
+from codegen.graph import Graph, require
 from codegen.native import NativeModel
-from host.data.clips import resample_clips
-from host.data.dataset import Dataset
+from host.data.dataset import DTYPES, Dataset, Form, Kind
+from host.data.decoding import fit_examples
 
-BATCH_CLIPS = 512
+RANKS = {"audio": 1, "series": 2, "table": 2, "image": 3}
 Z_95 = 1.96
 
 
@@ -18,7 +20,7 @@ Z_95 = 1.96
 class Evaluation:
     accuracy: float
     confidence_interval: tuple[float, float]
-    clips: int
+    examples: int
     labels: list[str]
     confusion_matrix: list[list[int]]  # a row for each true class
 
@@ -31,16 +33,24 @@ def wilson_interval(accuracy: float, count: int) -> tuple[float, float]:
     return max(0.0, low), min(1.0, high)
 
 
-def evaluate_model(graph: Graph, dataset: Dataset, parts: list[str]) -> Evaluation:
-    assert graph.sample_rate is not None
-    model, classes = NativeModel(graph), len(dataset.labels)
+def input_form(graph: Graph) -> Form:
+    """What a searched model takes."""
+    require(graph.labels and graph.data_kind in DTYPES, "it does not say what data it takes; use a model from `evolve`")
+    assert graph.labels
+    source, kind = graph.inputs[0], cast(Kind, graph.data_kind)
+    fits = len(graph.inputs) == 1 and source.dtype == DTYPES[kind] and len(source.shape) == 1 + RANKS[kind]
+    fits &= graph.outputs[0].size == len(graph.labels) and bool(graph.sample_rate) == (kind == "audio")
+    require(fits, "its description does not fit its input and output")
+    units = (source.scale, source.zero_point) if kind == "image" else ()
+    return Form(kind, source.shape[1:], graph.sample_rate, tuple(graph.columns) if graph.columns else None, *units)
+
+
+def evaluate_model(graph: Graph, dataset: Dataset, parts: Sequence[str]) -> Evaluation:
+    model, form, classes = NativeModel(graph), input_form(graph), len(dataset.labels)
     matrix = np.zeros((classes, classes), int)
-    for part in parts:
-        clips, targets = dataset.clips(part), dataset.targets(part)
-        for start in range(0, len(clips), BATCH_CLIPS):
-            batch = resample_clips(clips[start : start + BATCH_CLIPS], graph.sample_rate, graph.inputs[0].size)
-            predicted = model.run([batch])[0].reshape(len(batch), classes).argmax(axis=1)
-            np.add.at(matrix, (targets[start : start + BATCH_CLIPS], predicted), 1)
+    for part in (part for part in parts if dataset.counts[part]):
+        scores = [model.run([fit_examples(batch, dataset.form, form)])[0] for batch in dataset.batches(part)]
+        np.add.at(matrix, (dataset.targets(part), np.concatenate(scores).reshape(-1, classes).argmax(axis=1)), 1)
     count = int(matrix.sum())
     accuracy = int(matrix.trace()) / count
     return Evaluation(accuracy, wilson_interval(accuracy, count), count, dataset.labels, matrix.tolist())

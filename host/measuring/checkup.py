@@ -6,29 +6,19 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 from importlib.util import find_spec
-from pathlib import Path
 from typing import Literal
 
 from codegen.graph import ModelError, require
-from codegen.tflite_writer import serialise_graph
 from codegen.toolchain import ToolchainError
 from host.board import discovery
 from host.board.choice import BoardChoice
 from host.board.connection import Board, open_board
-from host.data.dataset import Dataset
 from host.errors import HardwareError, InputError
 from host.measuring.deployment import deploy
 from host.measuring.result import Measurement
 from host.measuring.session import measure
-from host.space.blocks import build_network
-from host.space.genome import Gene
-from host.training.quantisation import quantised_graph, untrained_parameters
+from host.measuring.untrained import reference_model
 
-PROBE_GENOME = (
-    Gene.of("log_mel", sample_rate=8000, window=128, hop_ms=20, bands=16),
-    Gene.of("separable", channels=16, kernel=5, stride=2, dilation=1, skip=1),
-    Gene.of("global_average"),
-)
 MAX_IDLE_SHARE = 0.5  # of the running current
 
 PROGRAMS = {
@@ -95,9 +85,7 @@ def check_everything(choice: BoardChoice) -> list[Finding]:
 
 
 def _probe(board: Board, engine: str) -> Measurement:
-    network, dataset = build_network(PROBE_GENOME, 0.5, 2), Dataset(Path(), ["a", "b"], "", 0, 0, {}, [])
-    content = serialise_graph(quantised_graph(network, untrained_parameters(network), dataset))
-    return measure(board, deploy(content, engine, board.runner.identity))
+    return measure(board, deploy(reference_model(), engine, board.runner.identity))
 
 
 def _check_engine(board: Board, engine: str) -> str:

@@ -1,6 +1,6 @@
 """What a model costs."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 
@@ -13,6 +13,15 @@ class LayerCost:
     multiply_adds: int
     flash_bytes: int
     ram_bytes: int
+
+
+@dataclass(frozen=True)
+class Trace:
+    currents_ma: list[float]
+    step_ms: float
+    window_start_ms: float
+    window_ms: float
+    inferences: int  # in the window
 
 
 @dataclass(frozen=True)
@@ -30,11 +39,17 @@ class Measurement:
     matches_reference: bool | None = None
     reference: str | None = None
     first_differing_layer: int | None = None
+    file_bytes: int = 0
     layers: list[LayerCost] = field(default_factory=list)
+    trace: Trace | None = None
 
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> "Measurement":
-        return replace(cls(**values), layers=[LayerCost(**layer) for layer in values["layers"]])
+        layers, trace = [LayerCost(**layer) for layer in values["layers"]], values["trace"] and Trace(**values["trace"])
+        return replace(cls(**values), layers=layers, trace=trace)
+
+    def as_json(self) -> dict[str, Any]:
+        return {key: value for key, value in asdict(replace(self, trace=None)).items() if key != "trace"}
 
     @property
     def origin(self) -> str:

@@ -59,6 +59,7 @@ class _Session:
                 cycles=run.window_cycles[0],
                 latency_ms=1000 * run.window_cycles[0] / self.runner.identity.clock_hz,
                 flash_bytes=len(model.image),
+                file_bytes=len(model.content),
                 ram_bytes=loaded.arena_bytes + run.stack_bytes,
             )
             if self.board.kit:

@@ -1,7 +1,6 @@
-"""Write report.html and summary.json of a run, finished or not."""
+"""Write the report, summary and figures of runs, finished or not. Each report compares their fitness."""
 
 from argparse import ArgumentParser, Namespace
-from contextlib import closing
 from pathlib import Path
 
 from host import cli
@@ -9,16 +8,13 @@ from host import cli
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("runs", nargs="+", type=Path, metavar="RUN")
+    parser.add_argument("--figures", choices=("svg", "png"), default="svg", help="their format (default: svg)")
 
 
 def run(arguments: Namespace) -> cli.Outcome:
-    from host.report.files import write_results
-    from host.store.run_store import RunStore
+    from host.report.files import write_reports
 
-    summaries = []
-    for folder in arguments.runs:
-        with closing(RunStore(folder)) as store:
-            summaries.append(write_results(store))
+    summaries = write_reports(arguments.runs, arguments.figures)
     return cli.Outcome(cli.one_or_many("runs", summaries), [f"Wrote {run / 'report.html'}" for run in arguments.runs])
 
 

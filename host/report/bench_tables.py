@@ -29,7 +29,7 @@ def bench_csv(results: list[tuple[Path, Measurement]]) -> str:
     writer.writeheader()
     for path, result in results:
         shared = {
-            "model": _not_a_formula(str(path)),
+            "model": spreadsheet_text(str(path)),
             "board": result.board,
             "engine": result.engine,
             "simulated": result.simulated,
@@ -39,7 +39,7 @@ def bench_csv(results: list[tuple[Path, Measurement]]) -> str:
     return text.getvalue()
 
 
-def _not_a_formula(text: str) -> str:
+def spreadsheet_text(text: str) -> str:
     return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
 
 

@@ -2,11 +2,11 @@
 
 import json
 from collections import Counter
-from dataclasses import asdict
 from typing import Any
 
 from host.evolution.candidate import Candidate, State
-from host.evolution.population import pareto_front
+from host.evolution.objective import Fitness
+from host.evolution.population import hypervolume, pareto_front
 from host.measuring.accuracy import wilson_interval
 from host.space.genome import genome_to_json
 from host.store.run_store import RunStore
@@ -14,17 +14,23 @@ from host.store.run_store import RunStore
 SUMMARY_VERSION = 1
 
 
+def run_fitness(store: RunStore) -> Fitness:
+    return Fitness.model_validate((store.fact("identity") or {}).get("fitness", {}))
+
+
 def summarise(store: RunStore) -> dict[str, Any]:
-    candidates = [candidate for candidate in store.candidates() if candidate.state is not State.TRAINING]
-    data, test = store.fact("data"), store.fact("test")
-    confirmed = [candidate for candidate in candidates if candidate.state is State.CONFIRMED]
-    models, best = [], None
+    data, test, fitness = store.fact("data"), store.fact("test"), run_fitness(store)
+    states = Counter(
+        {state: count for state, count in store.states().items() if state not in (State.PROPOSED, State.TRAINING)}
+    )
+    confirmed = store.candidates(State.CONFIRMED)
+    front, models, best = pareto_front(confirmed, fitness), [], None
     if confirmed:
-        clips = data["clips"]["validation"]
-        models = [_describe(candidate, clips) for candidate in pareto_front(confirmed)]
-        chosen = recommend(confirmed, clips, store.fact("identity")["fitness"]["accuracy_weight"])
+        examples = data["examples"]["validation"]
+        models = [describe(candidate, examples) for candidate in front]
+        chosen = recommend(confirmed, examples, fitness.accuracy_weight)
         tested = test if test and test["candidate"] == chosen.id else {}
-        best = _describe(chosen, clips) | {
+        best = describe(chosen, examples) | {
             "file": "best.tflite",
             "test_accuracy": tested.get("accuracy"),
             "test_confidence_interval": tested.get("confidence_interval"),
@@ -35,25 +41,33 @@ def summarise(store: RunStore) -> dict[str, Any]:
         "search": store.fact("identity"),
         "data": data,
         "elapsed_s": store.fact("elapsed_s"),
-        "candidates": len(candidates),
-        "states": Counter(candidate.state.value for candidate in candidates),
+        "candidates": states.total(),
+        "states": states,
         "best": best,
         "pareto_front": models,
+        "hypervolume": hypervolume(front, fitness),
+        "boards": store.fact("boards") or {},
+        "remeasured": store.fact("remeasured") or {},
     }
 
 
-def recommend(confirmed: list[Candidate], validation_clips: int, accuracy_weight: float) -> Candidate:
+def result_models(summary: dict[str, Any]) -> list[dict[str, Any]]:
+    """The recommended model, and then the rest of the front."""
+    best = summary["best"]
+    return [best, *(model for model in summary["pareto_front"] if model["id"] != best["id"])] if best else []
+
+
+def recommend(confirmed: list[Candidate], validation_examples: int, accuracy_weight: float) -> Candidate:
     """The top score of many is partly luck, so a finalist, which trained far longer, wins within that noise."""
     ranked = sorted(confirmed, key=lambda candidate: candidate.rank)
     accuracy, fitness = ranked[0].validation_accuracy, ranked[0].fitness
     assert accuracy is not None and fitness is not None
-    least_fitness = fitness - accuracy_weight * (accuracy - wilson_interval(accuracy, validation_clips)[0])
-    return next(
-        (c for c in ranked if c.is_finalist and c.fitness is not None and c.fitness >= least_fitness), ranked[0]
-    )
+    least_fitness = fitness - accuracy_weight * (accuracy - wilson_interval(accuracy, validation_examples)[0])
+    finalists = [c for c in ranked if c.is_finalist and c.fitness is not None and c.fitness >= least_fitness]
+    return min(finalists, key=lambda finalist: finalist.breeding_rank, default=ranked[0])
 
 
-def _describe(candidate: Candidate, validation_clips: int) -> dict[str, Any]:
+def describe(candidate: Candidate, validation_examples: int) -> dict[str, Any]:
     assert candidate.cost is not None and candidate.validation_accuracy is not None
     return {
         "id": candidate.id,
@@ -62,6 +76,6 @@ def _describe(candidate: Candidate, validation_clips: int) -> dict[str, Any]:
         "is_finalist": candidate.is_finalist,
         "fitness": candidate.fitness,
         "validation_accuracy": candidate.validation_accuracy,
-        "validation_confidence_interval": wilson_interval(candidate.validation_accuracy, validation_clips),
-        **asdict(candidate.cost),
+        "validation_confidence_interval": wilson_interval(candidate.validation_accuracy, validation_examples),
+        **candidate.cost.as_json(),
     }

@@ -2,28 +2,13 @@
 
 from collections.abc import Callable
 
-from codegen.audio_front_end import AudioFrontEnd, Kind
+from host.data.dataset import Dataset
+from host.space.front_ends import FRONT_ENDS
 from host.space.genome import Genome
-from host.space.network import Network
+from host.space.network import Network, Pair
 
-CHEAPER_WHEN_LARGER = ("stride", "frequency_stride", "hop_ms")  # every other setting is cheaper when smaller
-
-
-def _front_end(kind: Kind, rate: int, window: int, hop_ms: int, bands: int = 0, coefficients: int = 0) -> AudioFrontEnd:
-    bands = min(bands, window // 4)  # narrower bands would hold no bin
-    return AudioFrontEnd(kind, rate, window, 2 * max(1, round(rate * hop_ms / 2000)), bands, min(coefficients, bands))
-
-
-def magnitude(sample_rate: int, window: int, hop_ms: int) -> AudioFrontEnd:
-    return _front_end("magnitude", sample_rate, window, hop_ms)
-
-
-def log_mel(sample_rate: int, window: int, hop_ms: int, bands: int) -> AudioFrontEnd:
-    return _front_end("log_mel", sample_rate, window, hop_ms, bands)
-
-
-def mfcc(sample_rate: int, window: int, hop_ms: int, bands: int, coefficients: int) -> AudioFrontEnd:
-    return _front_end("mfcc", sample_rate, window, hop_ms, bands, coefficients)
+# Every other setting is cheaper when smaller.
+CHEAPER_WHEN_LARGER = ("stride", "frequency_stride", "hop_ms", "hop", "pool")
 
 
 def convolution(net: Network, channels: int, kernel: int, stride: int) -> None:
@@ -34,45 +19,98 @@ def convolution(net: Network, channels: int, kernel: int, stride: int) -> None:
 def separable(net: Network, channels: int, kernel: int, stride: int, dilation: int, skip: int) -> None:
     net.fold_frequency_into_channels()
     entry = net.last
-    net.convolve(None, (kernel, 1), (stride, 1), (dilation if stride == 1 else 1, 1), relu=False)
+    net.slide("depthwise", (kernel, 1), (stride, 1), dilation=(dilation if stride == 1 else 1, 1))
     net.convolve(channels, relu=not skip)
     if skip:
-        _join(net, entry, stride)
+        _join(net, entry, (stride, 1))
 
 
 def inverted_residual(net: Network, channels: int, expansion: int, kernel: int, stride: int) -> None:
     net.fold_frequency_into_channels()
+    inverted_residual_2d(net, channels, expansion, kernel, stride)
+
+
+def residual(net: Network, channels: int, kernel: int, stride: int) -> None:
+    net.fold_frequency_into_channels()
+    residual_2d(net, channels, kernel, stride)
+
+
+def convolution_2d(net: Network, channels: int, kernel: int, stride: int, frequency_stride: int) -> None:
+    net.convolve(channels, net.square(kernel), (stride, frequency_stride))
+
+
+def square_convolution(net: Network, channels: int, kernel: int, stride: int) -> None:
+    net.convolve(channels, net.square(kernel), net.square(stride))
+
+
+def separable_2d(net: Network, channels: int, kernel: int, stride: int) -> None:
+    net.slide("depthwise", net.square(kernel), net.square(stride))
+    net.convolve(channels)
+
+
+def inverted_residual_2d(net: Network, channels: int, expansion: int, kernel: int, stride: int) -> None:
     entry = net.last
     net.convolve(channels * expansion)
-    net.convolve(None, (kernel, 1), (stride, 1))
+    net.slide("depthwise", net.square(kernel), net.square(stride), normalised=True, relu=True)
     net.convolve(channels, relu=False)
     if net.shape == net.layers[entry].shape:
         net.append("add", net.shape, also_from=(entry,))
 
 
-def residual(net: Network, channels: int, kernel: int, stride: int) -> None:
-    net.fold_frequency_into_channels()
-    entry = net.last
-    net.convolve(channels, (kernel, 1), (stride, 1))
-    net.convolve(channels, (kernel, 1), relu=False)
-    _join(net, entry, stride)
+def residual_2d(net: Network, channels: int, kernel: int, stride: int) -> None:
+    entry, strides = net.last, net.square(stride)
+    net.convolve(channels, net.square(kernel), strides)
+    net.convolve(channels, net.square(kernel), relu=False)
+    _join(net, entry, strides)
 
 
-def _join(net: Network, entry: int, stride: int) -> None:
+def _join(net: Network, entry: int, stride: Pair) -> None:
     other = entry
     if net.shape != net.layers[entry].shape:
         other = net.last
-        net.convolve(net.shape[2], stride=(stride, 1), relu=False, source=entry)
+        net.convolve(net.shape[2], stride=stride, relu=False, source=entry)
     net.append("add", net.shape, relu=True, also_from=(other,))
 
 
-def convolution_2d(net: Network, channels: int, kernel: int, stride: int, frequency_stride: int) -> None:
-    net.convolve(channels, (kernel, kernel), (stride, frequency_stride))
+def plain_convolution(net: Network, channels: int, kernel: int, stride: int) -> None:
+    net.slide("convolution", net.square(kernel), net.square(stride), channels)
 
 
-def separable_2d(net: Network, channels: int, kernel: int, stride: int) -> None:
-    net.convolve(None, (kernel, kernel), (stride, stride), relu=False)
-    net.convolve(channels)
+def plain_depthwise(net: Network, kernel: int, stride: int) -> None:
+    net.slide("depthwise", net.square(kernel), net.square(stride))
+
+
+def max_pool(net: Network, pool: int) -> None:
+    net.slide("max_pool", net.square(pool), net.square(pool))
+
+
+def average_pool(net: Network, pool: int) -> None:
+    net.slide("average_pool", net.square(pool), net.square(pool))
+
+
+def batch_norm(net: Network) -> None:
+    """It folds into the weights before it, or else into a gain for each channel."""
+    if not net.weight_shape(net.layers[-1]) or net.layers[-1].relu:
+        net.slide("depthwise")
+    net.amend(normalised=True)
+
+
+def instance_norm(net: Network) -> None:
+    shape, entry = net.shape, net.last
+    global_average(net)
+    net.append("subtract", shape, also_from=(entry,))  # the sign is of no consequence before a learnt gain
+    centred = net.last
+    net.append("multiply", shape, also_from=(centred,))
+    global_average(net)
+    net.append("inverse_root", net.shape)
+    net.append("multiply", shape, also_from=(centred,))
+    net.slide("depthwise")
+
+
+def relu(net: Network) -> None:
+    if net.layers[-1].kind in ("input", "reshape", "mean", "maximum", "dropout"):  # these fuse no activation
+        net.slide("max_pool")
+    net.amend(relu=True)
 
 
 def global_average(net: Network) -> None:
@@ -83,34 +121,42 @@ def global_maximum(net: Network) -> None:
     net.append("maximum", (1, 1, net.shape[2]))
 
 
-def dense(net: Network, units: int, *, relu: bool = True) -> None:
+def flatten(net: Network) -> None:
     time, frequency, channels = net.shape
     if time * frequency > 1:
         net.append("reshape", (1, 1, time * frequency * channels))
-    net.append("dense", (1, 1, units), relu=relu)
 
 
-FRONT_ENDS: dict[str, Callable[..., AudioFrontEnd]] = {"magnitude": magnitude, "log_mel": log_mel, "mfcc": mfcc}
+def linear(net: Network, units: int) -> None:
+    flatten(net)
+    net.append("dense", (1, 1, units))
+
+
+def dense(net: Network, units: int) -> None:
+    linear(net, units)
+    net.amend(normalised=True, relu=True)
+
+
+def dropout(net: Network, percent: int) -> None:
+    net.append("dropout", net.shape, dropped_share=percent / 100)
+
+
+_TEMPORAL = (convolution, separable, inverted_residual, residual)
+_PLANAR = (convolution_2d, square_convolution, separable_2d, inverted_residual_2d, residual_2d)
+_SINGLE = (plain_convolution, plain_depthwise, max_pool, average_pool, batch_norm, instance_norm, relu)
+_NECKS = (global_average, global_maximum, flatten)
+NECKS = tuple(block.__name__ for block in _NECKS)  # one of them parts a genome's body from its head
 BLOCKS: dict[str, Callable[..., None]] = {
-    "convolution": convolution,
-    "separable": separable,
-    "inverted_residual": inverted_residual,
-    "residual": residual,
-    "convolution_2d": convolution_2d,
-    "separable_2d": separable_2d,
-    "global_average": global_average,
-    "global_maximum": global_maximum,
-    "dense": dense,
+    block.__name__: block for block in (*_TEMPORAL, *_PLANAR, *_SINGLE, *_NECKS, linear, dense, dropout)
 }
 
 
-def build_network(genome: Genome, clip_seconds: float, classes: int) -> Network:
+def build_network(genome: Genome, data: Dataset) -> Network:
     """The last layer gives a logit for each class."""
-    front_end = FRONT_ENDS[genome[0].name](**dict(genome[0].settings))
-    net = Network(front_end, max(front_end.window, round(clip_seconds * front_end.sample_rate)))
-    net.append("input", (front_end.frames(net.input_samples), front_end.features, 1))
+    net = Network(FRONT_ENDS[genome[0].name](data, **dict(genome[0].settings)))
+    net.append("input", net.front_end.shape)
     for net.current_gene, gene in enumerate(genome[1:], start=1):
         BLOCKS[gene.name](net, **dict(gene.settings))
     net.current_gene = len(genome)
-    dense(net, classes, relu=False)
+    linear(net, len(data.labels))
     return net

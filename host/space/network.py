@@ -1,13 +1,16 @@
-"""A network as a list of layers, which both Keras and the .tflite writer can follow."""
+"""A network as a list of layers, which both the trainer and the .tflite writer can follow."""
 
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
 
-from codegen.audio_front_end import AudioFrontEnd
+from host.space.front_ends import FrontEnd
 
-Shape = tuple[int, int, int]  # time, frequency, channels
+Shape = tuple[int, int, int]  # time, frequency, channels; or height, width, channels
 Pair = tuple[int, int]
-Kind = Literal["input", "reshape", "convolution", "depthwise", "add", "mean", "maximum", "dense"]
+Kind = Literal[
+    "input", "reshape", "convolution", "depthwise", "dense", "max_pool", "average_pool", "mean", "maximum",
+    "add", "subtract", "multiply", "inverse_root", "dropout",
+]  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -19,15 +22,16 @@ class Layer:
     kernel: Pair = (1, 1)
     stride: Pair = (1, 1)
     dilation: Pair = (1, 1)
+    normalised: bool = False  # by batch, in place of a bias
     relu: bool = False
+    dropped_share: float = 0.0
 
 
 @dataclass
 class Network:
-    """Convolutions pad to the same size, and are followed by batch normalisation."""
+    """Convolutions and pools pad to the same size."""
 
-    front_end: AudioFrontEnd
-    input_samples: int
+    front_end: FrontEnd
     layers: list[Layer] = field(default_factory=list)
     current_gene: int = 0
 
@@ -39,26 +43,34 @@ class Network:
     def shape(self) -> Shape:
         return self.layers[-1].shape
 
-    def append(self, kind: Kind, shape: Shape, *, relu: bool = False, also_from: tuple[int, ...] = ()) -> None:
+    def append(self, kind: Kind, shape: Shape, *, also_from: tuple[int, ...] = (), **details: Any) -> None:
         sources = (self.last, *also_from) if self.layers else ()
-        self.layers.append(Layer(kind, sources, shape, self.current_gene, relu=relu))
+        self.layers.append(Layer(kind, sources, shape, self.current_gene, **details))
 
-    def convolve(
+    def slide(
         self,
-        channels: int | None,
+        kind: Kind,
         kernel: Pair = (1, 1),
         stride: Pair = (1, 1),
-        dilation: Pair = (1, 1),
-        *,
-        relu: bool = True,
+        channels: int | None = None,
         source: int | None = None,
+        **details: Any,
     ) -> None:
-        """Without `channels`, the convolution is depthwise."""
         source = self.last if source is None else source
         time, frequency, depth = self.layers[source].shape
         shape = (-(-time // stride[0]), -(-frequency // stride[1]), channels or depth)
-        kind: Kind = "convolution" if channels else "depthwise"
-        self.layers.append(Layer(kind, (source,), shape, self.current_gene, kernel, stride, dilation, relu))
+        self.layers.append(Layer(kind, (source,), shape, self.current_gene, kernel, stride, **details))
+
+    def convolve(self, channels: int, kernel: Pair = (1, 1), stride: Pair = (1, 1), **details: Any) -> None:
+        """With normalisation and a ReLU, unless `details` say otherwise."""
+        self.slide("convolution", kernel, stride, channels, **{"normalised": True, "relu": True} | details)
+
+    def amend(self, **details: Any) -> None:
+        self.layers[-1] = replace(self.layers[-1], **details)
+
+    def square(self, size: int) -> Pair:
+        """Along time alone where there is no second axis."""
+        return size, size if self.shape[1] > 1 else 1
 
     def fold_frequency_into_channels(self) -> None:
         time, frequency, channels = self.shape

@@ -15,13 +15,14 @@ from host.training.job import Trained
 
 STORE_NAME = "run.sqlite"
 FORMAT_VERSION = 1
+TABLES = ("facts", "candidates", "models")
 SCHEMA = f"""
 BEGIN;
 CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL);
 CREATE TABLE candidates (
     id INTEGER PRIMARY KEY, genome TEXT NOT NULL, parents TEXT NOT NULL, generation INTEGER NOT NULL,
     is_finalist INTEGER NOT NULL, state TEXT NOT NULL, reason TEXT, cost TEXT,
-    validation_accuracy REAL, fitness REAL, decided_at_s REAL
+    validation_accuracy REAL, fitness REAL, merit REAL, decided_at_s REAL
 );
 CREATE TABLE models (id INTEGER PRIMARY KEY REFERENCES candidates, tflite BLOB NOT NULL, weights BLOB NOT NULL);
 PRAGMA user_version = {FORMAT_VERSION};
@@ -37,11 +38,15 @@ class RunStore:
             raise InputError(f"{run_folder} is not a run: it has no {STORE_NAME}")
         try:
             self._database = sqlite3.connect(path, timeout=30)
+            self._database.execute("PRAGMA trusted_schema = OFF")
             (version,) = self._database.execute("PRAGMA user_version").fetchone()
             if version == 0 and create:
                 self._database.executescript(SCHEMA)
             elif version != FORMAT_VERSION:
                 raise InputError(f"{path} has format {version}, and this evoboard reads {FORMAT_VERSION}")
+            objects = self._database.execute("SELECT type, name FROM sqlite_schema WHERE sql IS NOT NULL").fetchall()
+            if set(objects) != {("table", name) for name in TABLES}:  # a view or trigger is a program
+                raise InputError(f"{path} does not have the tables of a run")
             self._origin_s = (started_s or time.monotonic()) - (self.fact("elapsed_s") or 0.0)
         except sqlite3.DatabaseError as error:
             raise InputError(f"{path} cannot be read: {error}") from error
@@ -52,6 +57,9 @@ class RunStore:
     @property
     def elapsed_s(self) -> float:
         return time.monotonic() - self._origin_s
+
+    def discount(self, seconds: float) -> None:
+        self._origin_s += seconds
 
     def fact(self, name: str) -> Any:
         row = self._database.execute("SELECT value FROM facts WHERE name = ?", (name,)).fetchone()
@@ -76,8 +84,12 @@ class RunStore:
                 )
             self.set_fact("elapsed_s", self.elapsed_s)
 
-    def candidates(self) -> list[Candidate]:
-        return [_candidate(*row) for row in self._database.execute("SELECT * FROM candidates ORDER BY id")]
+    def states(self) -> dict[str, int]:
+        return dict(self._database.execute("SELECT state, count(*) FROM candidates GROUP BY state"))
+
+    def candidates(self, state: State | None = None) -> list[Candidate]:
+        query = "SELECT * FROM candidates WHERE ?1 IS NULL OR state = ?1 ORDER BY id"
+        return [_candidate(*row) for row in self._database.execute(query, (state,)).fetchall()]
 
     def candidate(self, candidate_id: int) -> Candidate:
         return _candidate(*self._database.execute("SELECT * FROM candidates WHERE id = ?", (candidate_id,)).fetchone())

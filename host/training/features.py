@@ -1,62 +1,73 @@
 """Training features, made by the same C that runs on the device, and shared between workers on disk."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import lru_cache
+from dataclasses import replace
+from functools import cached_property
 from itertools import accumulate
 from pathlib import Path
 
 import numpy as np
 from filelock import FileLock
 
-from codegen.audio_front_end import AudioFrontEnd
-from codegen.graph import Graph
 from codegen.native import NativeModel
-from host.data.clips import resample_clips
+from codegen.tflite_writer import serialise_graph
 from host.data.dataset import Dataset
+from host.data.decoding import fit_examples
+from host.space.front_ends import FrontEnd
 
-BATCH_CLIPS = 512
 MAX_CACHED_BYTES = 4 << 30
 
 
-@lru_cache(maxsize=8)
-def _native_front_end(front_end: AudioFrontEnd, samples: int) -> NativeModel:
-    operator = front_end.operator(samples, front_end.natural_output(samples))
-    return NativeModel(Graph([operator.input()], operator.outputs, [operator]))
+class FeatureMaker:
+    def __init__(self, front_end: FrontEnd, dataset: Dataset, *, cache: bool = True) -> None:
+        self.front_end, self.dataset, self._caches = front_end, dataset, cache
+
+    @cached_property
+    def _model(self) -> NativeModel:
+        return NativeModel(self.front_end.graph)
+
+    def compute(self, inputs: np.ndarray) -> np.ndarray:
+        return self._model.run([inputs])[0][:, 0]
+
+    def inputs(self, part: str) -> Iterator[np.ndarray]:
+        """Batches in the form that the front end takes."""
+        held, wanted = self.dataset.form, self.front_end.form
+        fitted = (fit_examples(batch, held, wanted) for batch in self.dataset.batches(part))
+        if held == wanted or not self._caches:
+            yield from fitted
+            return
+        path = self._path(repr((part, wanted)).encode())
+        with FileLock(path.with_suffix(".lock")):
+            _write_once(path, fitted)
+            file = path.open("rb")
+        _evict_oldest(path.parent)
+        yield from replace(self.dataset, form=wanted).read_batches(file)
+
+    def codes(self, part: str) -> np.ndarray:
+        """Example, time, frequency, channel."""
+        if not self._caches:
+            return np.concatenate([self.compute(batch) for batch in self.inputs(part)])
+        path = self._path(part.encode() + serialise_graph(self.front_end.graph))
+        with FileLock(path.with_suffix(".lock")):
+            _write_once(path, map(self.compute, self.inputs(part)))
+            codes = np.asarray(np.memmap(path, np.int8, "r")).reshape(-1, *self.front_end.shape)
+        _evict_oldest(path.parent)
+        return codes
+
+    def _path(self, key: bytes) -> Path:
+        return (
+            self.dataset.folder / f"{hashlib.sha256(key + repr(self.front_end.form).encode()).hexdigest()[:16]}.derived"
+        )
 
 
-def compute_features(front_end: AudioFrontEnd, clips: np.ndarray) -> np.ndarray:
-    """Clips at the front end's own rate become int8 codes: clip, frame, feature."""
-    return _native_front_end(front_end, clips.shape[1]).run([clips])[0][:, 0]
-
-
-def resampled_clips(dataset: Dataset, part: str, rate_hz: int, samples: int) -> np.ndarray:
-    clips = dataset.clips(part)
-    if clips.shape[1] == samples:
-        return clips
-    return _cached(dataset.folder, (part, rate_hz, samples), clips, lambda c: resample_clips(c, rate_hz, samples))
-
-
-def cached_features(dataset: Dataset, part: str, front_end: AudioFrontEnd, samples: int) -> np.ndarray:
-    clips = resampled_clips(dataset, part, front_end.sample_rate, samples)
-    return _cached(dataset.folder, (part, front_end), clips, lambda batch: compute_features(front_end, batch))
-
-
-def _cached(folder: Path, key: object, rows: np.ndarray, convert: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-    path = folder / f"{hashlib.sha256(repr(key).encode()).hexdigest()[:16]}.derived"
-    with FileLock(path.with_suffix(".lock")):
-        if not path.exists():
-            example, unfinished = convert(rows[:1]), path.with_suffix(".unfinished")
-            result = np.lib.format.open_memmap(unfinished, "w+", example.dtype, (len(rows), *example.shape[1:]))
-            for start in range(0, len(rows), BATCH_CLIPS):
-                result[start : start + BATCH_CLIPS] = convert(rows[start : start + BATCH_CLIPS])
-            del result
-            unfinished.replace(path)
-        path.touch()
-        rows = np.load(path, mmap_mode="r")
-    _evict_oldest(folder)
-    return rows
+def _write_once(path: Path, batches: Iterable[np.ndarray]) -> None:
+    if not path.exists():
+        with path.with_suffix(".unfinished").open("wb") as file:
+            file.writelines(batch.tobytes() for batch in batches)
+        path.with_suffix(".unfinished").replace(path)
+    path.touch()
 
 
 def _evict_oldest(folder: Path) -> None:

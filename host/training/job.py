@@ -1,8 +1,25 @@
 """What a worker is asked, and what it answers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Literal
 
+from pydantic import NonNegativeFloat, PositiveInt
+
+from host.section import Section
 from host.space.genome import Genome
+
+
+class Recipe(Section):
+    epochs: PositiveInt | None = None  # by default they follow from the size of the data
+    batch: PositiveInt = 48
+    schedule: Literal["linear", "paper"] = "linear"
+    weight_decay: NonNegativeFloat = 0.05
+    label_smoothing: NonNegativeFloat = 0.05
+    augment: bool = True
+    balance_classes: bool = True
+    inherit_weights: bool = True
+    stop_early: bool = True
+    cache_features: bool = True
 
 
 @dataclass(frozen=True)
@@ -15,21 +32,23 @@ class Inheritance:
 class TrainingJob:
     candidate_id: int
     genome: Genome
-    seed: int
-    is_finalist: bool
-    parent: Inheritance | None
-    deadline_s: float | None  # by time.time(); the schedule speeds up to meet it
+    seed: int = 0
+    recipe: Recipe = field(default_factory=Recipe)
+    is_finalist: bool = False
+    parent: Inheritance | None = None
+    deadline_s: float | None = None  # by time.time(); the schedule speeds up to meet it
+    accuracy_to_matter: float = 0.0  # with less varied accuracy, it would not become a parent
 
 
 @dataclass(frozen=True)
 class Trained:
-    candidate_id: int
     validation_accuracy: float
+    varied_accuracy: float  # on the validation part and augmented copies of it
     model: bytes
     weights: bytes
+    stopped_early: bool = False
 
 
 @dataclass(frozen=True)
 class Failed:
-    candidate_id: int
     reason: str

@@ -1,17 +1,33 @@
 """Writes a network and its weights as an int8 graph, following TensorFlow Lite's quantisation specification."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from tflite import ActivationFunctionType, Padding
 
-from codegen.graph import Graph, Operator, Tensor
+from codegen.building import Chain, integers, like
+from codegen.graph import Graph, Tensor
 from host.data.dataset import Dataset
 from host.space.network import Layer, Network
 
 MAX_BIAS = 2**24  # a larger one means that the channel's weights hardly matter, so their scale may grow
 MIN_RANGE = 1e-3
+OPERATORS = {
+    "reshape": "RESHAPE",
+    "convolution": "CONV_2D",
+    "depthwise": "DEPTHWISE_CONV_2D",
+    "dense": "FULLY_CONNECTED",
+    "max_pool": "MAX_POOL_2D",
+    "average_pool": "AVERAGE_POOL_2D",
+    "mean": "MEAN",
+    "maximum": "REDUCE_MAX",
+    "add": "ADD",
+    "subtract": "SUB",
+    "multiply": "MUL",
+    "inverse_root": "RSQRT",
+}
+KEEP_THEIR_UNITS = ("reshape", "maximum", "max_pool", "average_pool")
 
 
 @dataclass(frozen=True)
@@ -35,33 +51,35 @@ def untrained_parameters(network: Network) -> Parameters:
         i: (0.0 if layer.relu else -random.uniform(4, 8), random.uniform(4, 8))
         for i, layer in enumerate(network.layers)
     }
-    return Parameters(weights, ranges, 0.03, -20)
+    features = network.front_end.graph.outputs[0]
+    units = (0.03, -20) if network.front_end.has_free_units else (features.scale, features.zero_point)
+    return Parameters(weights, ranges, *units)
 
 
 def quantised_graph(network: Network, parameters: Parameters, dataset: Dataset, *, front_end: bool = True) -> Graph:
     """Without `front_end`, the graph takes the front end's int8 codes."""
-    features = Tensor.quantised(
-        (1, *network.layers[0].shape), np.int8, parameters.input_scale, parameters.input_zero_point
-    )
-    operators = [network.front_end.operator(network.input_samples, features)] if front_end else []
+    front, form = network.front_end.graph, network.front_end.form
+    features = Tensor.quantised(front.outputs[0].shape, np.int8, parameters.input_scale, parameters.input_zero_point)
+    chain = Chain(front.inputs[0] if front_end else features)
+    if front_end:
+        chain.operators += front.operators[:-1]
+        chain.append(replace(front.operators[-1], outputs=[features]))
     tensors = [features]
     for index, layer in enumerate(network.layers[1:], start=1):
-        sources = [tensors[source] for source in layer.sources]
-        shape = (1, layer.shape[2]) if layer.kind in ("dense", "mean", "maximum") else (1, *layer.shape)
-        if layer.kind in ("reshape", "maximum"):
-            output = Tensor.quantised(shape, np.int8, sources[0].scale, sources[0].zero_point)
-        else:
-            output = _activation_tensor(shape, *parameters.ranges[index])
-        if layer.kind not in ("reshape", "dense") and len(sources[0].shape) == 2:
-            image = Tensor.quantised((1, 1, *sources[0].shape), np.int8, sources[0].scale, sources[0].zero_point)
-            operators.append(_reshape(sources[0], image))
-            sources[0] = image
-        operators.append(_operator(layer, sources, output, parameters.weights.get(index)))
-        tensors.append(output)
-    scores = Tensor.quantised((1, len(dataset.labels)), np.int8, 1 / 256, -128)
-    operators.append(Operator("SOFTMAX", [tensors[-1]], [scores], {"Beta": 1.0}, "SoftmaxOptions"))
-    return Graph(
-        [operators[0].input()], [scores], operators, dataset.labels, network.front_end.sample_rate, dataset.fingerprint
+        chain.last, *others = (tensors[source] for source in layer.sources)
+        if layer.kind not in ("reshape", "dense", "dropout"):
+            chain.reshape(1, *network.layers[layer.sources[0]].shape)
+        if layer.kind != "dropout":
+            _append_layer(chain, layer, others, parameters.ranges[index], parameters.weights.get(index))
+        tensors.append(chain.last)
+    chain.add("SOFTMAX", output=Tensor.quantised((1, len(dataset.labels)), np.int8, 1 / 256, -128), Beta=1.0)
+    return replace(
+        chain.graph(),
+        labels=dataset.labels,
+        sample_rate=form.sample_rate,
+        data_kind=form.kind,
+        columns=list(form.columns) if form.columns else None,
+        data_fingerprint=dataset.fingerprint,
     )
 
 
@@ -71,30 +89,27 @@ def _activation_tensor(shape: tuple[int, ...], low: float, high: float) -> Tenso
     return Tensor.quantised(shape, np.int8, scale, round(-128 - low / scale))
 
 
-def _reshape(source: Tensor, output: Tensor) -> Operator:
-    return Operator("RESHAPE", [source, Tensor.constant(np.array(output.shape, np.int32))], [output])
-
-
-def _operator(layer: Layer, sources: list[Tensor], output: Tensor, weights: Any) -> Operator:
-    activation = ActivationFunctionType.RELU if layer.relu else ActivationFunctionType.NONE
-    options: dict[str, Any] = {"FusedActivationFunction": activation}
+def _append_layer(chain: Chain, layer: Layer, others: list[Tensor], span: tuple[float, float], weights: Any) -> None:
+    shape = (1, layer.shape[2]) if layer.kind == "dense" else (1, *layer.shape)
+    output = like(chain.last, shape) if layer.kind in KEEP_THEIR_UNITS else _activation_tensor(shape, *span)
+    options: dict[str, Any] = {}
     if layer.kind == "reshape":
-        return _reshape(sources[0], output)
-    if layer.kind == "add":
-        return Operator("ADD", [*sources], [output], options, "AddOptions")
-    if layer.kind in ("mean", "maximum"):
-        inputs: list[Tensor | None] = [sources[0], Tensor.constant(np.array([1, 2], np.int32))]
-        kind = "MEAN" if layer.kind == "mean" else "REDUCE_MAX"
-        return Operator(kind, inputs, [output], {"KeepDims": False}, "ReducerOptions")
-    inputs = [sources[0], *_weight_tensors(layer, weights[0], weights[1], sources[0].scale, output.scale)]
-    if layer.kind == "dense":
-        return Operator("FULLY_CONNECTED", inputs, [output], options, "FullyConnectedOptions")
-    options["Padding"] = Padding.SAME
-    for axis, stride, dilation in zip("HW", layer.stride, layer.dilation, strict=True):
-        options |= {f"Stride{axis}": stride, f"Dilation{axis}Factor": dilation}
-    if layer.kind == "convolution":
-        return Operator("CONV_2D", inputs, [output], options, "Conv2DOptions")
-    return Operator("DEPTHWISE_CONV_2D", inputs, [output], options | {"DepthMultiplier": 1}, "DepthwiseConv2DOptions")
+        others = [integers(shape)]
+    elif layer.kind in ("mean", "maximum"):
+        others, options = [integers([1, 2])], {"KeepDims": True}
+    elif layer.kind != "inverse_root":
+        options["FusedActivationFunction"] = ActivationFunctionType.RELU if layer.relu else ActivationFunctionType.NONE
+    if layer.kind in ("convolution", "depthwise", "max_pool", "average_pool"):
+        options |= {"Padding": Padding.SAME, "StrideH": layer.stride[0], "StrideW": layer.stride[1]}
+        if weights:
+            options |= {"DilationHFactor": layer.dilation[0], "DilationWFactor": layer.dilation[1]}
+        else:
+            options |= {"FilterHeight": layer.kernel[0], "FilterWidth": layer.kernel[1]}
+    if layer.kind == "depthwise":
+        options["DepthMultiplier"] = 1
+    if weights:
+        others = _weight_tensors(layer, weights[0], weights[1], chain.last.scale, output.scale)
+    chain.add(OPERATORS[layer.kind], *others, output=output, **options)
 
 
 def _weight_tensors(

@@ -1,103 +1,98 @@
 """Trains one candidate, and scores its int8 file on the validation part."""
 
 import math
-import time
-from collections.abc import Iterator
+from collections.abc import Iterable
 
 import numpy as np
 
 from codegen.native import NativeModel
 from codegen.tflite_writer import serialise_graph
-from host.data.clips import BASE_RATE_HZ, resample_clips
 from host.data.dataset import Dataset
 from host.space.blocks import build_network
-from host.space.network import Network
-from host.training import augmentation
-from host.training.features import BATCH_CLIPS, cached_features, compute_features, resampled_clips
+from host.training.augmentation import vary_features
+from host.training.batches import batches, with_sound_copies
+from host.training.features import FeatureMaker
 from host.training.inheritance import inherit, pack_weights
-from host.training.job import Failed, Trained, TrainingJob
-from host.training.keras_network import KerasNetwork
+from host.training.job import Failed, Recipe, Trained, TrainingJob
 from host.training.quantisation import Parameters, quantised_graph
+from host.training.schedule import stages
+from host.training.trainable import Trainable, folded_weights, initial_weights
 
-BATCH = 64
-BATCHES_AT_ONCE = 16  # augmented together
-EPOCHS, MIN_STEPS, MAX_STEPS = 8, 250, 2000
-FINALIST_EPOCHS = 300
-PEAK_RATE = 0.01
-WARM_UP = 0.05
-CALIBRATION_CLIPS = 256
-MAX_SOUND_COPIES, MAX_SOUND_COPY_BYTES, SOUND_COPY_TIME_SHARE = 12, 1 << 30, 0.2
+CALIBRATION_EXAMPLES = 256
+HOPELESS_ERROR_RATIO = 1.4  # the rest of its training seldom mends more
+SPARE_ERROR = 0.002
+VARIED_EXAMPLES, MAX_VARIED_COPIES = 3000, 8
+
+
+class DivergedError(Exception):
+    """The loss is not a number."""
+
+
+class Training:
+    def __init__(self, job: TrainingJob, dataset: Dataset) -> None:
+        self._dataset, self._network = dataset, build_network(job.genome, dataset)
+        front_end, recipe = self._network.front_end, job.recipe
+        random = np.random.default_rng([job.seed, job.candidate_id])
+        maker = FeatureMaker(front_end, dataset, cache=recipe.cache_features)
+        codes = maker.codes("train")
+        sample = codes[random.permutation(len(codes))[:CALIBRATION_EXAMPLES]]
+        self._units = front_end.graph.outputs[0].scale, front_end.graph.outputs[0].zero_point
+        if front_end.has_free_units:  # these standardise the features, at no cost on the device
+            self._units = 1 / max(1.0, float(sample.std())), round(sample.mean())
+        blank = self._units[1]
+        self._calibration = vary_features(sample, front_end, blank, random) if recipe.augment else sample
+        self._validation_codes, self._validation_targets = _with_varied_copies(maker, blank, recipe)
+        weights = initial_weights(self._network, random)
+        if job.parent:
+            weights = inherit(self._network, job.genome, weights, job.parent)
+        if job.is_finalist and recipe.augment and front_end.form.kind == "audio":
+            codes = with_sound_copies(codes, maker, job.deadline_s, random)
+        self.model = Trainable(self._network, weights, *self._units)
+        self._step = self.model.training_step(recipe)
+        self._batches = batches(codes, dataset.targets("train"), front_end, blank, recipe, random)
+
+    def advance(self, rates: Iterable[float]) -> float:
+        """Returns the varied accuracy in floating point."""
+        for rate in rates:
+            if not math.isfinite(self._step(*next(self._batches), rate)):
+                raise DivergedError
+        return float(self._hits(self.model.logits(self._validation_codes)).mean())
+
+    def result(self, *, stopped_early: bool = False) -> Trained:
+        activations, weights = self.model.activations(self._calibration), self.model.weights
+        ranges = {index: (float(values.min()), float(values.max())) for index, values in enumerate(activations)}
+        if not np.isfinite(list(ranges.values())).all():
+            raise DivergedError
+        parameters = Parameters(folded_weights(weights), ranges, *self._units)
+        network = NativeModel(quantised_graph(self._network, parameters, self._dataset, front_end=False))
+        hits = self._hits(network.run([self._validation_codes])[0][:, 0])
+        accuracies = float(hits[: self._dataset.counts["validation"]].mean()), float(hits.mean())
+        content = serialise_graph(quantised_graph(self._network, parameters, self._dataset))
+        return Trained(*accuracies, content, pack_weights(self._network, weights), stopped_early)
+
+    def _hits(self, scores: np.ndarray) -> np.ndarray:
+        return scores.argmax(axis=1) == self._validation_targets
+
+
+def _with_varied_copies(maker: FeatureMaker, blank: int, recipe: Recipe) -> tuple[np.ndarray, np.ndarray]:
+    """The validation part, and copies that are varied alike for every candidate."""
+    codes, random = maker.codes("validation"), np.random.default_rng(0)
+    copies = min(MAX_VARIED_COPIES, VARIED_EXAMPLES // len(codes)) if recipe.augment else 0
+    varied = [vary_features(codes, maker.front_end, blank, random) for _ in range(copies)]
+    return np.concatenate([codes, *varied]), np.tile(maker.dataset.targets("validation"), 1 + copies)
 
 
 def train(job: TrainingJob, dataset: Dataset) -> Trained | Failed:
-    network = build_network(job.genome, dataset.clip_seconds, len(dataset.labels))
-    random = np.random.default_rng([job.seed, job.candidate_id])
-    codes, validation_codes = (
-        cached_features(dataset, part, network.front_end, network.input_samples) for part in ("train", "validation")
-    )
-    calibration = np.asarray(codes[:: -(-len(codes) // CALIBRATION_CLIPS)])
-    # The features' scale and zero point standardise them, at no cost on the device.
-    scale, zero_point = 1 / max(1.0, float(calibration.std())), round(calibration.mean())
-    model = KerasNetwork(network, scale, zero_point, int(random.integers(2**31)))
-    if job.parent:
-        model.weights = inherit(network, job.genome, model.weights, job.parent)
-
-    steps = int(np.clip(EPOCHS * len(codes) // BATCH, MIN_STEPS, MAX_STEPS))
-    if job.is_finalist:
-        steps = max(steps, FINALIST_EPOCHS * len(codes) // BATCH)
-        codes = _with_sound_copies(codes, network, dataset, job.deadline_s, random)
-    step, batches = (model.training_step(), _batches(codes, dataset.targets("train"), network, zero_point, random))
-    for rate in _learning_rates(steps, job.deadline_s):
-        if not math.isfinite(step(*next(batches), rate)):
-            return Failed(job.candidate_id, "training diverged: the loss is not a number")
-
-    ranges = model.activation_ranges(augmentation.vary_features(calibration, network.front_end, zero_point, random))
-    parameters = Parameters(model.folded_weights(), ranges, scale, zero_point)
-    scores = NativeModel(quantised_graph(network, parameters, dataset, front_end=False)).run([validation_codes])[0]
-    accuracy = float(np.mean(scores[:, 0].argmax(axis=1) == dataset.targets("validation")))
-    content = serialise_graph(quantised_graph(network, parameters, dataset))
-    return Trained(job.candidate_id, accuracy, content, pack_weights(network, model.weights))
-
-
-def _learning_rates(steps: int, deadline_s: float | None) -> Iterator[float]:
-    """A short rise and a linear fall, by steps or by the clock, whichever is further along."""
-    start_s = time.time()
-    for step in range(steps):
-        progress = (step + 0.5) / steps
-        if deadline_s is not None and step:
-            progress = max(progress, (time.time() - start_s) / max(deadline_s - start_s, 1.0))
-        if progress >= 1:
-            return
-        yield PEAK_RATE * min(progress / WARM_UP, (1 - progress) / (1 - WARM_UP))
-
-
-def _batches(
-    codes: np.ndarray, targets: np.ndarray, network: Network, blank: int, random: np.random.Generator
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """`codes` may hold several copies of the clips. Rare classes are drawn more often, by a square root."""
-    shares = np.cumsum(np.bincount(targets)[targets] ** -0.5)
-    count = BATCH * BATCHES_AT_ONCE
-    while True:
-        clips = np.searchsorted(shares, random.uniform(0, shares[-1], count))
-        rows = clips + len(targets) * random.integers(len(codes) // len(targets), size=count)
-        varied = augmentation.vary_features(np.asarray(codes[rows]), network.front_end, blank, random)
-        yield from zip(np.split(varied, BATCHES_AT_ONCE), np.split(targets[clips], BATCHES_AT_ONCE), strict=True)
-
-
-def _with_sound_copies(
-    codes: np.ndarray, network: Network, dataset: Dataset, deadline_s: float | None, random: np.random.Generator
-) -> np.ndarray:
-    rate_hz, start_s = network.front_end.sample_rate, time.time()
-    clips, noise = resampled_clips(dataset, "train", rate_hz, network.input_samples), dataset.training_noise()
-    if len(noise):
-        noise = resample_clips(noise[None], rate_hz, len(noise) * rate_hz // BASE_RATE_HZ)[0]
-    else:
-        noise = augmentation.synthetic_noise(4 * network.input_samples, random)
-    pieces = [codes]
-    for _ in range(min(MAX_SOUND_COPIES, MAX_SOUND_COPY_BYTES // codes.nbytes)):
-        if deadline_s is not None and time.time() - start_s >= SOUND_COPY_TIME_SHARE * (deadline_s - start_s):
-            break
-        for first in range(0, len(clips), BATCH_CLIPS):
-            varied = augmentation.vary_sound(clips[first : first + BATCH_CLIPS], noise, random)
-            pieces.append(compute_features(network.front_end, varied))
-    return np.concatenate(pieces)
+    training = Training(job, dataset)
+    best = -1.0, training.model.weights
+    hopeless_error = HOPELESS_ERROR_RATIO * (1 - job.accuracy_to_matter) + SPARE_ERROR
+    try:
+        for stage, rates in enumerate(stages(job, dataset.counts["train"])):
+            if stage and job.recipe.stop_early and 1 - best[0] > hopeless_error:
+                return training.result(stopped_early=True)
+            if (accuracy := training.advance(rates)) >= best[0]:
+                best = accuracy, training.model.weights
+        training.model.weights = best[1]
+        return training.result()
+    except DivergedError:
+        return Failed("training diverged: the loss is not a number")

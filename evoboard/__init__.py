@@ -1,0 +1,113 @@
+"""What the commands do, from Python. Each function returns what its command prints with --json."""
+
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal
+
+from host import cli
+from host.board.choice import BoardChoice
+from host.board.connection import open_board
+from host.data.arrays import Arrays
+from host.errors import HardwareError, InputError
+from host.evolution.objective import Limits
+from host.experiment import run_search
+from host.measuring.benchmarking import bench_files
+from host.measuring.evaluation import evaluate_file
+from host.report.battery import battery_hours
+from host.report.files import write_reports
+from host.section import checked
+from host.settings import load_settings
+from host.shipping.exporting import export_model
+from host.shipping.picking import pick_model
+from host.shipping.remeasuring import remeasure_front
+
+__all__ = [
+    "BoardChoice",
+    "HardwareError",
+    "InputError",
+    "battery_hours",
+    "bench",
+    "evaluate",
+    "evolve",
+    "export",
+    "pick",
+    "remeasure",
+    "report",
+]
+
+StrPath = str | PathLike[str]
+Engine = Literal["compiled", "tflm"]
+Result = dict[str, Any]
+
+
+def evolve(
+    data: StrPath | Arrays | None = None,
+    *,
+    out: StrPath | None = None,
+    config: StrPath | None = None,
+    classes: Sequence[str] | None = None,
+    minutes: float | None = None,
+    max_ms: float | None = None,
+    max_mj: float | None = None,
+    seed: int | None = None,
+    quiet: bool = False,
+    **settings: Any,
+) -> Result:
+    """`settings` are further keys of the configuration file, with a dictionary for each of its tables."""
+    named = {"classes": classes, "minutes": minutes, "max_ms": max_ms, "max_mj": max_mj, "seed": seed}
+    console = cli.console(stderr=True)
+    console.quiet = quiet
+    loaded = load_settings(Path(config) if config else None, named | settings)
+    return run_search(_data(data), loaded, Path(out) if out else None, console)
+
+
+def evaluate(
+    model: StrPath,
+    data: StrPath | Arrays | None = None,
+    *,
+    part: Literal["train", "validation", "test", "all"] | None = None,
+    group_pattern: str | None = None,
+) -> Result:
+    return evaluate_file(Path(model), _data(data), part, group_pattern)
+
+
+def bench(model: StrPath, *, board: str | BoardChoice = "auto", engine: Engine = "compiled") -> Result:
+    with open_board(_choice(board)) as opened:
+        ((_, result),) = bench_files(opened, [Path(model)], [engine])
+    return {"model": str(model), **result.as_json()}
+
+
+def report(*runs: StrPath, figures: Literal["svg", "png"] = "svg") -> Result:
+    return cli.one_or_many("runs", write_reports([Path(run) for run in runs], figures))
+
+
+def pick(
+    run: StrPath,
+    *,
+    max_ms: float | None = None,
+    max_mj: float | None = None,
+    max_flash_bytes: int | None = None,
+    max_ram_bytes: int | None = None,
+) -> Result:
+    limits = {"max_ms": max_ms, "max_mj": max_mj, "max_flash_bytes": max_flash_bytes, "max_ram_bytes": max_ram_bytes}
+    return pick_model(Path(run), checked(Limits, limits))
+
+
+def remeasure(run: StrPath, *, board: str | BoardChoice = "auto", engine: Engine | None = None) -> Result:
+    return remeasure_front(Path(run), _choice(board), engine, cli.console(stderr=True).print)
+
+
+def export(
+    model: StrPath, out: StrPath, *, name: str = "model", board: str | BoardChoice | None = None, force: bool = False
+) -> Result:
+    files = export_model(Path(model), Path(out), name, _choice(board) if board else None, force=force)
+    return {"files": list(map(str, files))}
+
+
+def _data(data: StrPath | Arrays | None) -> Path | Arrays | None:
+    return data if data is None or isinstance(data, Mapping) else Path(data)
+
+
+def _choice(board: str | BoardChoice) -> BoardChoice:
+    return BoardChoice(board) if isinstance(board, str) else board

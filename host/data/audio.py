@@ -1,0 +1,100 @@
+"""Decodes audio to 16-bit mono."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import soundfile
+import soxr
+
+from host.data.dataset import PARTS, Form
+from host.errors import InputError
+
+BASE_RATE_HZ = 16_000  # clips are kept at this rate, and each front end resamples from it
+FULL_SCALE = 32768
+MAX_RECORDING_SECONDS = 3600.0
+MIN_CLIP_SECONDS, MAX_CLIP_SECONDS, PIECE_SECONDS = 0.1, 5.0, 1.0
+PROBED_CLIPS = 100
+NOISE_SHARES = {"train": (0.0, 0.8), "validation": (0.8, 0.9), "test": (0.9, 1.0)}
+BLOCK_FRAMES = 1 << 18
+
+
+@dataclass(frozen=True)
+class Recording:
+    samples: np.ndarray
+    duration_s: float  # of the whole file
+    rate_hz: int  # of the file
+
+
+def to_int16(samples: np.ndarray) -> np.ndarray:
+    return np.rint(samples).clip(-FULL_SCALE, FULL_SCALE - 1).astype(np.int16)
+
+
+def read_recording(path: Path, max_seconds: float = MAX_RECORDING_SECONDS) -> Recording:
+    try:
+        with soundfile.SoundFile(path) as file:
+            rate_hz, frames = file.samplerate, file.frames
+            if frames > MAX_RECORDING_SECONDS * rate_hz:
+                raise InputError(f"{path}: it is longer than the limit of {MAX_RECORDING_SECONDS:g} s")
+            wanted = min(frames, round(max_seconds * rate_hz))
+            sizes = [min(BLOCK_FRAMES, wanted - start) for start in range(0, wanted, BLOCK_FRAMES)]
+            blocks = [file.read(size, "float32", always_2d=True).mean(axis=1) for size in sizes]
+    except soundfile.LibsndfileError as error:
+        raise InputError(f"{path}: {error.error_string.rstrip('.')}") from error
+    samples = np.concatenate([np.zeros(0, np.float32), *blocks])
+    if not len(samples) or not np.isfinite(samples).all():
+        raise InputError(f"{path}: it holds no valid samples")
+    if rate_hz != BASE_RATE_HZ:
+        samples = soxr.resample(samples, rate_hz, BASE_RATE_HZ)
+    return Recording(to_int16(samples * FULL_SCALE), frames / rate_hz, rate_hz)
+
+
+def resample_clips(clips: np.ndarray, from_hz: int, to_hz: int, samples: int) -> np.ndarray:
+    """Rows of exactly `samples`."""
+    if from_hz != to_hz:
+        clips = np.stack([to_int16(soxr.resample(clip.astype(np.float32), from_hz, to_hz)) for clip in clips])
+    return np.pad(clips[:, :samples], ((0, 0), (0, max(0, samples - clips.shape[1]))))
+
+
+class AudioReader:
+    """Clips get the length that nine in ten do not exceed. Long recordings are cut into several."""
+
+    def __init__(self, shuffled: Sequence[Path], model_form: Form | None) -> None:
+        probes = []
+        for path in shuffled[:PROBED_CLIPS]:
+            with suppress(InputError):  # it is named once all are read
+                probes.append(read_recording(path, MIN_CLIP_SECONDS))
+        clip_s = float(np.quantile([probe.duration_s for probe in probes] or [0], 0.9, method="higher"))
+        clip_s = PIECE_SECONDS if clip_s > MAX_CLIP_SECONDS else max(clip_s, MIN_CLIP_SECONDS)
+        if model_form and model_form.sample_rate:
+            clip_s = model_form.shape[0] / model_form.sample_rate
+        self.form = Form("audio", (round(clip_s * BASE_RATE_HZ),), BASE_RATE_HZ)
+        self.source_rate_hz = max((probe.rate_hz for probe in probes), default=BASE_RATE_HZ)
+        self._shortened: set[str] = set()
+        self._divided: set[str] = set()
+
+    @property
+    def notes(self) -> list[str]:
+        fates = {"lose their end": self._shortened, "are cut into several clips": self._divided}
+        return [f"{len(names)} longer recordings {fate}" for fate, names in fates.items() if names]
+
+    def examples(self, name: str, part: str) -> np.ndarray:
+        samples, size = read_recording(Path(name)).samples, self.form.shape[0]
+        count = max(1, len(samples) // size)
+        if len(samples) > size + 1:
+            (self._divided if count > 1 else self._shortened).add(name)
+        return resample_clips(samples[None], BASE_RATE_HZ, BASE_RATE_HZ, count * size).reshape(count, size)
+
+
+def noise_share(noises: list[np.ndarray], part: str) -> list[np.ndarray]:
+    start, end = NOISE_SHARES[part]
+    return [noise[int(start * len(noise)) : int(end * len(noise))] for noise in noises]
+
+
+def silence_clip(noises: list[np.ndarray], part: str, index: int, samples: int) -> np.ndarray:
+    random = np.random.default_rng([PARTS.index(part), index])
+    noise = noise_share(noises, part)[index % len(noises)]
+    start = random.integers(max(1, len(noise) - samples))
+    return to_int16(np.resize(noise[start : start + samples], samples) * 10 ** random.uniform(-2.5, 0))

@@ -1,0 +1,45 @@
+"""Opens the boards and starts the workers that the settings ask for, here or on a Ray cluster."""
+
+from collections.abc import Mapping
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from pathlib import Path
+
+from host import cluster
+from host.board.choice import BoardChoice
+from host.errors import InputError
+from host.measuring import meter
+from host.measuring.station import Station
+from host.settings import Settings
+from host.training.workers import LocalWorkers, default_workers
+
+
+def open_stations(stack: ExitStack, settings: Settings) -> Mapping[str, meter.Station]:
+    """Each of the comma-separated boards may be NODE@BOARD."""
+    if settings.ray and settings.workers:
+        raise InputError("on a cluster, `evoboard node --workers` sets the number of workers")
+    if settings.ray:
+        stack.enter_context(cluster.joined(settings.ray))
+    choice = BoardChoice.among(dict(settings))
+    boards, kits = ([name.strip() for name in names.split(",")] for names in (choice.board, choice.ppk2))
+    if kits in (["auto"], ["none"]):
+        kits *= len(boards)
+    if len(kits) != len(boards):
+        raise InputError(f"--ppk2 needs a port, auto or none for each of the {len(boards)} boards")
+    stations: dict[str, meter.Station] = {}
+    for index, (name, kit) in enumerate(zip(boards, kits, strict=True), start=1):
+        node, _, board = name.rpartition("@")
+        if node and not settings.ray:
+            raise InputError(f"{name} is a board on another computer, which needs --ray")
+        wanted = replace(choice, board=board, ppk2=kit), settings.engine
+        station = cluster.RemoteStation(node, *wanted) if node else Station(*wanted)
+        stations[f"{index} ({name})"] = stack.enter_context(closing(station))
+    if len({station.facts() for station in stations.values()}) > 1:
+        raise InputError("the boards are not alike: " + "; ".join(s.facts().description for s in stations.values()))
+    return stations
+
+
+def start_workers(settings: Settings, log_folder: Path) -> LocalWorkers | cluster.RayWorkers:
+    if settings.ray:
+        return cluster.RayWorkers()
+    return LocalWorkers(settings.workers or default_workers(), log_folder)

@@ -1,0 +1,33 @@
+"""How a search is to run."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from pydantic import Field, NonNegativeInt, PositiveInt
+
+from host.evolution.objective import Fitness, Limits
+from host.section import Section
+from host.space.pool import GenePool
+from host.training.job import Recipe
+
+
+class Evolution(Section):
+    scheme: Literal["steady", "generational", "random"] = "steady"
+    population: int = Field(default=8, ge=2)  # the fittest that are bred from, or the size of a generation
+    parents: int = Field(default=50, ge=2)  # generational
+    mutation_percent: int = Field(default=21, ge=0, le=100)  # generational: of the genes
+    generations: PositiveInt | None = None  # generational
+    finalists: NonNegativeInt | None = None
+    finalist_share: float = Field(default=0.4, ge=0, le=0.9)  # of the time
+
+
+@dataclass(frozen=True)
+class Plan:
+    pool: GenePool
+    limits: Limits = field(default_factory=Limits)
+    fitness: Fitness = field(default_factory=Fitness)
+    evolution: Evolution = field(default_factory=Evolution)
+    recipe: Recipe = field(default_factory=Recipe)
+    seed: int = 0
+    budget_s: float | None = None
+    max_candidates: int | None = None

@@ -1,0 +1,35 @@
+"""Measures a user's .tflite files."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from codegen.tflite_reader import read_model_file
+from host.board.connection import Board
+from host.errors import about_model
+from host.measuring.deployment import deploy
+from host.measuring.inputs import read_inputs
+from host.measuring.result import Measurement
+from host.measuring.session import measure
+from host.power.kit import Capture
+
+
+def bench_files(
+    board: Board,
+    paths: Sequence[Path],
+    engines: Sequence[str],
+    *,
+    in_ram: bool = False,
+    input_paths: list[Path] | None = None,
+    on_capture: Callable[[Capture], object] = id,
+) -> list[tuple[Path, Measurement]]:
+    prepared, results = [], []
+    for path in paths:  # all first, so that a bad file costs no measurement
+        with about_model(path):
+            content = read_model_file(path)
+            models = [deploy(content, engine, board.runner.identity, in_ram=in_ram) for engine in engines]
+            inputs = read_inputs(input_paths, models[0].graph) if input_paths else None
+        prepared += [(path, model, inputs) for model in models]
+    for path, model, inputs in prepared:
+        with about_model(path):
+            results.append((path, measure(board, model, inputs=inputs, on_capture=on_capture)))
+    return results

@@ -1,0 +1,26 @@
+"""Name the most accurate model of a run that meets some limits, without a new search."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from host import cli
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("run", type=Path, metavar="RUN")
+    cli.add_limit_arguments(parser)
+
+
+def run(arguments: Namespace) -> cli.Outcome:
+    from host.evolution.objective import Limits
+    from host.report.terminal import models_table
+    from host.section import checked
+    from host.shipping.picking import pick_model
+
+    model = pick_model(arguments.run, checked(Limits, cli.options(arguments, but=["run"])))
+    cli.console(stderr=True).print(models_table("Within the limits", [model]))
+    return cli.Outcome(model, [model["path"]])
+
+
+if __name__ == "__main__":
+    cli.main("pick")

@@ -1,0 +1,24 @@
+"""A current trace around one marker pulse, small enough to store and draw."""
+
+import numpy as np
+
+from host.measuring.result import Trace
+from host.power.decoder import Decoder
+from host.power.kit import Capture, PowerKit
+from host.power.samples import SAMPLE_RATE_HZ
+
+POINTS = 300
+MARGIN_MS = 15
+
+
+def trace_of(capture: Capture, kit: PowerKit, latency_ms: float) -> Trace:
+    """The second pulse, which has a gap on both sides."""
+    amperes, _, _ = Decoder(kit.calibration, kit.millivolts).feed(capture.raw, is_last=True)
+    window, per_ms = capture.integrator.windows[1], SAMPLE_RATE_HZ / 1000
+    shown = amperes[round((window.start_ms - MARGIN_MS) * per_ms) :][
+        : round((window.duration_ms + 2 * MARGIN_MS) * per_ms)
+    ]
+    step = -(-len(shown) // POINTS)
+    currents_ma = 1000 * shown[: len(shown) // step * step].reshape(-1, step).mean(axis=1, dtype=float)
+    inferences = max(1, round(window.duration_ms / latency_ms))
+    return Trace(np.round(currents_ma, 3).tolist(), step / per_ms, MARGIN_MS, window.duration_ms, inferences)

@@ -1,0 +1,36 @@
+"""Chooses a model of a run's front by new limits."""
+
+from contextlib import closing
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from host.errors import InputError
+from host.evolution.objective import Limits
+from host.measuring.result import Measurement
+from host.report.summary import result_models, summarise
+from host.store.run_store import RunStore
+
+
+def pick_model(run: Path, limits: Limits) -> dict[str, Any]:
+    """The most accurate within the limits. Figures from silicon take the place of simulated ones."""
+    with closing(RunStore(run)) as store:
+        summary = summarise(store)
+    models = result_models(summary)
+    on_silicon = [
+        results for results in summary["remeasured"].values() if any(r.get("simulated") is False for r in results)
+    ]
+    for results in on_silicon[-1:]:
+        sound = {result["id"]: result for result in results if not result["problem"]}
+        models = [model | sound[model["id"]] for model in models if model["id"] in sound]
+    if not models:
+        raise InputError(f"{run} has no finished model that runs")
+    costs = [Measurement(**{f.name: m[f.name] for f in fields(Measurement) if f.name in m}) for m in models]
+    if limits.max_mj and costs[0].energy_mj is None:
+        raise InputError("these models' energy is not known, because their board had no PPK2")
+    fitting = [model for model, cost in zip(models, costs, strict=True) if not limits.violation(cost)]
+    if not fitting:
+        nearest = limits.violation(min(costs, key=limits.used_share))
+        raise InputError(f"no model of {run} meets the limits. The nearest miss: {nearest}")
+    chosen = max(fitting, key=lambda model: (model["validation_accuracy"], model["fitness"]))
+    return chosen | {"path": str(run / chosen["file"])}

@@ -1,0 +1,151 @@
+"""A Network in TensorFlow's own operations. Keras's layers and `fit` cost more to set up than a small one trains."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from host.space.network import Layer, Network
+from host.training.inheritance import Weights
+from host.training.job import Recipe
+
+NORMALISATION_MOMENTUM = 0.9
+EPSILON = 1e-3
+ADAM_BETAS = (0.9, 0.99)
+EXAMPLES_AT_ONCE = 256
+SIMPLE_LAYERS: dict[str, Callable[..., tf.Tensor]] = {
+    "add": tf.add,
+    "subtract": tf.subtract,
+    "multiply": tf.multiply,
+    "inverse_root": lambda x: tf.math.rsqrt(x + EPSILON),
+    "mean": lambda x: tf.reduce_mean(x, (1, 2), keepdims=True),
+    "maximum": lambda x: tf.reduce_max(x, (1, 2), keepdims=True),
+}
+
+
+def initial_weights(network: Network, random: np.random.Generator) -> Weights:
+    weights = {}
+    for index, layer in enumerate(network.layers):
+        if shape := network.weight_shape(layer):
+            inputs, outputs = np.prod(shape[:3]), np.prod(shape[:2]) * (1 if layer.kind == "depthwise" else shape[3])
+            kernel = random.uniform(-1, 1, shape) * np.sqrt(6 / (inputs + outputs))
+            if layer.kind == "depthwise" and layer.kernel == (1, 1):  # a gain for each channel
+                kernel = np.ones(shape)
+            vectors = [np.full(shape[3], value) for value in ((1, 0, 0, 1) if layer.normalised else (0,))]
+            weights[index] = [array.astype(np.float32) for array in (kernel, *vectors)]
+    return weights
+
+
+def folded_weights(weights: Weights) -> dict[int, tuple[np.ndarray, np.ndarray]]:
+    folded = {}
+    for index, (kernel, bias, *rest) in weights.items():
+        if rest:
+            gamma, beta, mean, variance = bias, *rest
+            gain = gamma / np.sqrt(variance + EPSILON)
+            kernel, bias = kernel * gain, beta - mean * gain
+        folded[index] = kernel, bias
+    return folded
+
+
+class Trainable:
+    def __init__(self, network: Network, weights: Weights, input_scale: float, input_zero_point: int) -> None:
+        self._network, self._input_units = network, (input_scale, input_zero_point)
+        self._variables = {index: [tf.Variable(array) for array in arrays] for index, arrays in weights.items()}
+
+    @property
+    def weights(self) -> Weights:
+        return {index: [variable.numpy() for variable in variables] for index, variables in self._variables.items()}
+
+    @weights.setter
+    def weights(self, weights: Weights) -> None:
+        for index, variables in self._variables.items():
+            for variable, value in zip(variables, weights[index], strict=True):
+                variable.assign(value)
+
+    def activations(self, codes: np.ndarray) -> list[np.ndarray]:
+        return [values.numpy() for values in self._forward(codes)]
+
+    def logits(self, codes: np.ndarray) -> np.ndarray:
+        pieces = np.split(codes, range(EXAMPLES_AT_ONCE, len(codes), EXAMPLES_AT_ONCE))
+        return np.concatenate([self._forward(piece)[-1].numpy()[:, 0, 0] for piece in pieces])
+
+    def training_step(self, recipe: Recipe) -> Callable[[np.ndarray, np.ndarray, float], float]:
+        """A function of codes, each example's share in each class, and the learning rate. It returns the loss."""
+        variables = [variable for variables in self._variables.values() for variable in variables[:3]]
+        moments = [[tf.Variable(np.zeros(v.shape, np.float32)) for _ in range(2)] for v in variables]
+        steps, classes = tf.Variable(0.0), self._network.shape[2]
+        shapes = (recipe.batch, *self._network.layers[0].shape), (recipe.batch, classes), ()
+        signature = list(map(tf.TensorSpec, shapes, (tf.int8, tf.float32, tf.float32)))
+
+        @tf.function(input_signature=signature, autograph=False)
+        def step(codes: tf.Tensor, wanted: tf.Tensor, rate: tf.Tensor) -> tf.Tensor:
+            count = steps.assign_add(1)
+            with tf.GradientTape() as tape:
+                logits = tf.reshape(self._forward(codes, tf.cast(count, tf.int32))[-1], shapes[1])
+                loss = tf.reduce_mean(tf.nn.softmax_cross_entropy_with_logits(wanted, logits))
+            adam = {"beta1": tf.constant(ADAM_BETAS[0]), "beta2": tf.constant(ADAM_BETAS[1])}
+            adam |= {f"{name}_power": beta**count for name, beta in adam.items()} | {"epsilon": tf.constant(1e-7)}
+            kept, gradients = 1 - rate * recipe.weight_decay, tape.gradient(loss, variables)
+            for variable, (first, second), gradient in zip(variables, moments, gradients, strict=True):
+                if variable.shape.rank > 1:
+                    variable.assign(variable * kept)
+                tf.raw_ops.ResourceApplyAdam(
+                    var=variable.handle, m=first.handle, v=second.handle, lr=rate, grad=gradient, **adam
+                )
+            return loss
+
+        traced = step.get_concrete_function()
+        return lambda codes, wanted, rate: float(traced(tf.constant(codes), tf.constant(wanted), tf.constant(rate)))
+
+    def _forward(self, codes: Any, step: tf.Tensor | None = None) -> list[tf.Tensor]:
+        """The result of every layer. With a `step`, it is training."""
+        scale, zero_point = self._input_units
+        results = [(tf.cast(codes, tf.float32) - zero_point) * scale]
+        for index, layer in enumerate(self._network.layers[1:], start=1):
+            x, *others = (results[source] for source in layer.sources)
+            if index in self._variables:
+                kernel, *vectors = self._variables[index]
+                x = _depthwise(x, kernel, layer) if layer.kind == "depthwise" else _convolution(x, kernel, layer)
+                x = (
+                    _normalised(x, vectors, is_training=step is not None)
+                    if layer.normalised
+                    else tf.nn.bias_add(x, vectors[0])
+                )
+            elif layer.kind in ("max_pool", "average_pool"):
+                pool = tf.nn.max_pool2d if layer.kind == "max_pool" else tf.nn.avg_pool2d
+                x = pool(x, layer.kernel, layer.stride, "SAME")
+            elif layer.kind == "dropout":
+                x = x if step is None else tf.nn.experimental.stateless_dropout(x, layer.dropped_share, (step, index))
+            elif layer.kind == "reshape":
+                x = tf.reshape(x, (-1, *layer.shape))
+            else:
+                x = SIMPLE_LAYERS[layer.kind](x, *others)
+            results.append(tf.nn.relu(x) if layer.relu else x)
+        return results
+
+
+def _convolution(x: tf.Tensor, kernel: tf.Variable, layer: Layer) -> tf.Tensor:
+    if layer.kernel != (1, 1) or layer.stride != (1, 1):
+        return tf.nn.conv2d(x, kernel, layer.stride, "SAME")
+    # A plain product spares oneDNN its changes of layout.
+    product = tf.matmul(tf.reshape(x, (-1, kernel.shape[2])), tf.reshape(kernel, kernel.shape[2:]))
+    return tf.reshape(product, (-1, *layer.shape))
+
+
+def _depthwise(x: tf.Tensor, kernel: tf.Variable, layer: Layer) -> tf.Tensor:
+    # TensorFlow wants one stride for both axes, and a temporal layer has only one frequency.
+    strides, taps = (1, layer.stride[0], layer.stride[0], 1), tf.reshape(kernel, (*layer.kernel, -1, 1))
+    return tf.nn.depthwise_conv2d(x, taps, strides, "SAME", dilations=layer.dilation)
+
+
+def _normalised(x: tf.Tensor, vectors: list[tf.Variable], *, is_training: bool) -> tf.Tensor:
+    gamma, beta, mean, variance = vectors
+    x, new_mean, new_variance, *_ = tf.raw_ops.FusedBatchNormV3(
+        x=x, scale=gamma, offset=beta, mean=mean, variance=variance, epsilon=EPSILON, is_training=is_training,
+        exponential_avg_factor=1 - NORMALISATION_MOMENTUM,
+    )  # fmt: skip
+    if is_training:
+        mean.assign(new_mean)
+        variance.assign(new_variance)
+    return x

@@ -1,0 +1,110 @@
+"""What an export holds besides the model itself."""
+
+import ctypes
+import re
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+
+import evoboard
+from codegen import toolchain
+from codegen.native import NativeModel
+from codegen.tflite_reader import parse_graph
+from host.measuring.untrained import untrained_model
+from host.space.genome import Gene
+from tests.spaces import SPACES
+from tests.support import small_model
+
+needs_cc = pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler with a C library")
+
+
+def keyword_model(window=256, hop_ms=20):
+    front_end = Gene.of("mfcc", sample_rate=8000, window=window, hop_ms=hop_ms, bands=20, coefficients=9)
+    return untrained_model(
+        (front_end, Gene.of("convolution", channels=8, kernel=3, stride=1), Gene.of("flatten")), SPACES["audio"][1]
+    )
+
+
+def exported(folder, content, name="model"):
+    folder.mkdir()
+    (folder / "m.tflite").write_bytes(content)
+    evoboard.export(folder / "m.tflite", folder, name=name)
+    return folder
+
+
+def built(folder):
+    source = "".join(f'#include "{path.as_posix()}"\n' for path in folder.glob("*.c"))
+    library = folder / f"{len(list(folder.iterdir()))}{toolchain.LIBRARY_SUFFIX}"
+    toolchain.build_host_library(source, library)
+    return ctypes.CDLL(str(library))
+
+
+@pytest.mark.parametrize(("window", "hop_ms"), [(256, 20), (128, 16), (64, 25)])
+def test_a_stream_gives_what_the_whole_clip_gives(tmp_path, window, hop_ms):
+    content, random = keyword_model(window, hop_ms), np.random.default_rng(0)
+    library, whole, hop = built(exported(tmp_path / "c", content)), NativeModel(parse_graph(content)), 8 * hop_ms
+    library.model_output.restype = ctypes.c_void_p
+    sound = (random.normal(size=32_000) * np.repeat(10 ** random.uniform(0, 3.5, 80), 400)).astype(np.int16)
+    position, frames, answers = 0, 0, set()
+    while position < 20_000:
+        piece = sound[position : position + random.integers(1, 900)]
+        frames += library.model_stream_push(piece.ctypes.data_as(ctypes.c_void_p), ctypes.c_size_t(len(piece)))
+        position += len(piece)
+        first_frame = frames - ((8000 - window) // hop + 1)
+        assert library.model_stream_run() == (first_frame < 0)
+        if first_frame >= 0:
+            answers.add(scores := ctypes.string_at(library.model_output(0), 3))
+            assert scores == whole.run([sound[None, first_frame * hop :][:, :8000]])[0].tobytes()
+    assert len(answers) > 1
+    library.model_stream_reset()
+    assert library.model_stream_run() == 1
+
+
+@pytest.mark.parametrize("dtype", ["int8", "int16", "float32"])
+def test_the_self_test_notices_damaged_weights(tmp_path, dtype):
+    folder = exported(tmp_path / "c", small_model(dtype=dtype))
+    assert built(folder).model_self_test() == 0
+    code, marker, weights = (folder / "model_portable.c").read_text().partition("constant_words[] = {")
+    (folder / "model_portable.c").write_text(code + marker + re.sub(r"0x\w{8}", "0x3f404040", weights))
+    assert built(folder).model_self_test() == 1
+
+
+@needs_cc
+def test_two_exports_link_into_the_example(tmp_path):
+    first, second = (
+        exported(tmp_path / "a", keyword_model(), "wake"),
+        exported(tmp_path / "b", keyword_model(128), "word"),
+    )
+    sources = [first / "example" / "main.c", *first.glob("*.c"), *second.glob("*.c")]
+    subprocess.run(["cc", *toolchain.c_flags(), "-I", first, *sources, "-o", tmp_path / "program"], check=True)
+    assert re.fullmatch(
+        r"The self-test passed.\nThe answer is [abc].\n", subprocess.check_output([tmp_path / "program"], text=True)
+    )
+
+
+def test_the_files_for_tflm_hold_the_model_and_only_its_operators(tmp_path):
+    content = keyword_model()
+    folder = exported(tmp_path / "c", content) / "tflm"
+    words = [int(word, 16) for word in re.findall(r"0x\w{8}", (folder / "model_tflite.cc").read_text())]
+    assert np.array(words, "<u4").tobytes().startswith(content)
+    calls = re.findall(r"resolver\.Add(\w+)", (folder / "model_resolver.h").read_text())
+    assert sorted(calls) == ["Conv2D", "Custom", "FullyConnected", "Reshape", "Softmax"]
+    assert (folder / "audio_operator.cc").exists() and "IS_EXACT 0" in (folder / "model_tflm_arena.h").read_text()
+
+
+def test_a_board_gives_the_exact_arena(firmware, renode_board, tmp_path):
+    (tmp_path / "m.tflite").write_bytes(keyword_model())
+    evoboard.export(tmp_path / "m.tflite", tmp_path, board=evoboard.BoardChoice("renode", firmware=firmware))
+    renode_board.runner.upload(keyword_model())
+    used_bytes = renode_board.runner.load("tflm").arena_bytes
+    header = (tmp_path / "tflm" / "model_tflm_arena.h").read_text()
+    assert 0 <= int(re.search(r"ARENA_BYTES (\d+)", header)[1]) - used_bytes < 16 and "IS_EXACT 1" in header
+
+
+def test_forcing_an_export_over_another_leaves_nothing_of_it_to_compile(tmp_path):
+    folder = exported(tmp_path / "c", keyword_model())
+    (folder / "m.tflite").write_bytes(small_model())
+    evoboard.export(folder / "m.tflite", folder, force=True)
+    assert built(folder).model_self_test() == 0

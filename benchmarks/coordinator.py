@@ -1,0 +1,58 @@
+"""How busy the coordinator keeps many workers, and what a candidate costs it as a run grows."""
+
+import tempfile
+import time
+from argparse import ArgumentParser
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+from random import Random
+
+from benchmarks.stand_ins import FormulaMeter, FormulaWorkers, formula_search, open_run
+from host.evolution.objective import Limits
+from host.evolution.plan import Evolution, Plan
+from host.report.files import write_results
+from host.settings import default_pool
+from host.store.run_store import STORE_NAME
+
+WORKERS, BOARDS = 64, 8
+TRAINING_S, MEASURING_S = 1.0, 0.05
+TARGET_BUSY_SHARE = 0.9
+PLAN = Plan(default_pool("audio"), Limits(max_ms=40), evolution=Evolution(finalists=0))
+
+
+def busy_share(plan: Plan) -> float:
+    """From the first job's start to the last one's."""
+    workers = FormulaWorkers(WORKERS, lambda job: TRAINING_S * Random(job.candidate_id).lognormvariate(0, 0.5))
+    with tempfile.TemporaryDirectory() as folder, closing(open_run(Path(folder), plan)) as store:
+        formula_search(store, plan, workers, FormulaMeter(BOARDS, MEASURING_S))
+    first_s, last_s = (choose(start for start, _ in workers.spans_s.values()) for choose in (min, max))
+    return sum(min(end, last_s) - start for start, end in workers.spans_s.values()) / (WORKERS * (last_s - first_s))
+
+
+def cost_per_candidate(candidates: int) -> None:
+    plan, started_s = replace(PLAN, max_candidates=candidates), time.process_time()
+    with tempfile.TemporaryDirectory() as folder, closing(open_run(Path(folder), plan)) as store:
+        formula_search(store, plan, FormulaWorkers(WORKERS, lambda job: 0))
+        searched_s = time.process_time()
+        write_results(store)
+        search_ms, report_s = 1000 * (searched_s - started_s) / candidates, time.process_time() - searched_s
+        store_bytes, page_bytes = (Path(folder, name).stat().st_size for name in (STORE_NAME, "report.html"))
+    print(
+        f"{candidates:,} candidates: {search_ms:.2f} ms of processor and {store_bytes // candidates:,} bytes each; "
+        f"the report takes {report_s:.1f} s and {page_bytes / 1e6:.1f} MB"
+    )
+
+
+def main() -> None:
+    parser = ArgumentParser(description=__doc__)
+    parser.add_argument("--candidates", type=int, nargs="*", default=[1000, 10_000, 100_000])
+    sizes = parser.parse_args().candidates
+    for name, plan in (("timed", replace(PLAN, budget_s=48)), ("repeatable", replace(PLAN, max_candidates=3000))):
+        print(f"A {name} search keeps {WORKERS} workers {busy_share(plan):.1%} busy; target {TARGET_BUSY_SHARE:.0%}")
+    for size in sizes:
+        cost_per_candidate(size)
+
+
+if __name__ == "__main__":
+    main()

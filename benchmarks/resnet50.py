@@ -1,0 +1,61 @@
+"""The paper's baseline: an unconstrained ResNet-50 on kapre's STFT of 6 kHz audio, trained from scratch."""
+
+import tempfile
+from argparse import ArgumentParser
+from pathlib import Path
+
+import numpy as np
+
+from host import cli
+from host.data.audio import BASE_RATE_HZ, resample_clips
+from host.data.dataset import PARTS, Dataset
+from host.data.decoding import decode_dataset
+from host.data.loading import catalogue
+from host.data.options import DataOptions
+from host.data.splitting import split_catalogue
+from host.measuring.accuracy import wilson_interval
+
+RATE_HZ, N_FFT, HOP = 6000, 256, 128
+
+
+def _sounds(dataset: Dataset, part: str) -> np.ndarray:
+    samples = dataset.form.shape[0] * RATE_HZ // BASE_RATE_HZ
+    clips = np.concatenate([resample_clips(b, BASE_RATE_HZ, RATE_HZ, samples) for b in dataset.batches(part)])
+    sounds = clips.astype(np.float32)[..., None]
+    return sounds / np.abs(sounds).max(axis=1, keepdims=True).clip(1)
+
+
+def main() -> None:
+    parser = ArgumentParser(description=__doc__)
+    parser.add_argument("data", nargs="?")
+    parser.add_argument("--classes", type=cli.name_list)
+    parser.add_argument("--epochs", type=int, default=10)
+    parser.add_argument("--seed", type=int, default=0)
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        found, _ = catalogue(arguments.data, DataOptions(arguments.classes, "audio"), Path(folder))
+        dataset = decode_dataset(found, split_catalogue(found), Path(folder))
+        train, validation, test = ((_sounds(dataset, part), dataset.targets(part)) for part in PARTS)
+
+    import kapre
+    import keras
+
+    keras.utils.set_random_seed(arguments.seed)
+    sound = keras.Input(train[0].shape[1:])
+    spectrum = kapre.Magnitude()(kapre.STFT(n_fft=N_FFT, hop_length=HOP)(sound))
+    resnet = keras.applications.ResNet50(weights=None, input_shape=spectrum.shape[1:], classes=len(dataset.labels))
+    for layer in (layer for layer in resnet.layers if isinstance(layer, keras.layers.BatchNormalization)):
+        layer.momentum = 0.9  # the default needs more steps to settle than a small data set gives
+    model = keras.Model(sound, resnet(spectrum))
+    model.compile("adam", "sparse_categorical_crossentropy", metrics=["accuracy"])
+    keep_best = keras.callbacks.EarlyStopping("val_accuracy", patience=arguments.epochs, restore_best_weights=True)
+    model.fit(
+        *train, batch_size=64, epochs=arguments.epochs, validation_data=validation, callbacks=[keep_best], verbose=2
+    )
+    accuracy = model.evaluate(*test, verbose=0)[1]
+    low, high = wilson_interval(accuracy, len(test[1]))
+    print(f"{model.count_params():,} parameters; test accuracy {accuracy:.3f} (95% interval {low:.3f} to {high:.3f})")
+
+
+if __name__ == "__main__":
+    main()

@@ -36,6 +36,7 @@ CLEAN = lines("{0},{1}")
         lines("{3},{0},{1}", ""),
         lines("{0}   {1}", "x y"),
         lines("{0},{1}", "0,1"),
+        lines("{2},{0},{1}", "t,x,y") + "\nTotal,9,9",
         lines("{0},{1}", "Rate,50\n2026\nx,y"),
         lines("{0},{1}", "x,y\ng,g"),
         lines("{0},{1}", "Température\nx,y").encode("cp1252"),
@@ -43,6 +44,10 @@ CLEAN = lines("{0},{1}")
 )
 def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, content):
     assert np.array_equal(read(tmp_path, CLEAN, content), VALUES.astype(np.float32))
+
+
+def test_spaces_between_thousands(tmp_path):
+    assert read(tmp_path, "x;y\n0,5;1 200\n0,25;2 000,5").tolist() == [[0.5, 1200], [0.25, 2000.5]]
 
 
 def test_one_column_with_decimal_commas(tmp_path):

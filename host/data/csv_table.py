@@ -14,7 +14,10 @@ from host.errors import InputError
 MAX_FILE_BYTES = 256 << 20
 SEPARATORS = "\t;|, "
 PROBED_LINES = 50
-NUMBER = re.compile(r"[-+\u2212]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
+MAX_VALUE = 1e30
+NUMBER = re.compile(r"[-+\u2212]?((\d+|\d{1,3}([ '\xa0\u202f.,]\d{3})+)([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
+PLAIN = str.maketrans(",\u2212", ".-", " '\xa0\u202f")
+SUMMARY_ROW = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
 PERHAPS_THOUSANDS = re.compile(r"[-+\u2212]?[1-9]\d{0,2},\d{3}")
 MISSING = ("", "nan", "na", "n/a", "null", "none")
 
@@ -36,8 +39,8 @@ class Table:
         if "," in text:
             self._require_decimal_commas(columns, has_points="." in text)
         try:
-            values = np.array(text.replace(",", ".").replace("\u2212", "-").split("\n"), float)
-            if len(values) == len(columns) * len(self.lines) and np.all(np.abs(values) < 1e30):
+            values = np.array(text.translate(PLAIN).split("\n"), float)
+            if len(values) == len(columns) * len(self.lines) and np.all(np.abs(values) < MAX_VALUE):
                 return values.reshape(len(columns), -1).T
         except ValueError:
             pass
@@ -58,7 +61,10 @@ class Table:
 
 
 def _is_finite(cell: str) -> bool:
-    return bool(NUMBER.fullmatch(cell)) and abs(float(cell.replace(",", ".").replace("\u2212", "-"))) < 1e30
+    try:
+        return "\n" not in cell and abs(float(cell.translate(PLAIN))) < MAX_VALUE
+    except ValueError:
+        return False
 
 
 def read_table(path: Path) -> Table:
@@ -83,7 +89,7 @@ def read_table(path: Path) -> Table:
         map(str, range(width - (not rows[first][1][0])))
     ):
         rows = rows[:first] + rows[first + 1 :] or rows  # pandas numbers the columns that have no names
-    data = [(line, cells) for line, cells in rows[first:] if cells != names]
+    data = [(line, cells) for line, cells in rows[first:] if cells != names and not SUMMARY_ROW.fullmatch(cells[0])]
     for line, cells in data:
         if len(cells) > width:
             raise InputError(f"{path}, line {line}: it has {len(cells)} values, and the file has {width}")

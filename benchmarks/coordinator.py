@@ -48,7 +48,7 @@ def main() -> None:
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("--candidates", type=int, nargs="*", default=[1000, 10_000, 100_000])
     sizes = parser.parse_args().candidates
-    for name, plan in (("timed", replace(PLAN, budget_s=48)), ("repeatable", replace(PLAN, max_candidates=3000))):
+    for name, plan in (("timed", replace(PLAN, budget_s=48)), ("repeatable", replace(PLAN, max_candidates=5000))):
         print(f"A {name} search keeps {WORKERS} workers {busy_share(plan):.1%} busy; target {TARGET_BUSY_SHARE:.0%}")
     for size in sizes:
         cost_per_candidate(size)

@@ -1,5 +1,6 @@
 """Optuna's TPE with Hyperband pruning, on evoboard's space, board and training code."""
 
+import math
 import multiprocessing
 import os
 import tempfile
@@ -51,7 +52,7 @@ def _study(journal: Path, seed: int) -> optuna.Study:
     return optuna.create_study(
         study_name="peer",
         storage=optuna.storages.JournalStorage(JournalFileBackend(str(journal))),
-        sampler=optuna.samplers.TPESampler(seed=seed, constraints_func=lambda t: [t.user_attrs.get("excess", 1)]),
+        sampler=optuna.samplers.TPESampler(seed=seed),
         pruner=optuna.pruners.HyperbandPruner(RUNGS[0], RUNGS[-1], reduction_factor=3),
         direction="maximize",
         load_if_exists=True,
@@ -70,8 +71,9 @@ def _optimise(journal: Path, seed: int, plan: Plan, dataset: Dataset, started_s:
         try:
             cost = station.measure(untrained_model(genome, dataset), thorough=False)
         except ModelError:
-            raise optuna.TrialPruned from None
-        trial.set_user_attr("excess", plan.limits.used_share(cost) - 1)
+            trial.set_constraint("excess", math.inf)
+            return 0.0
+        trial.set_constraint("excess", plan.limits.used_share(cost) - 1)
         if plan.limits.violation(cost):
             return 0.0
         training = Training(TrainingJob(trial.number, genome, seed, plan.recipe), dataset)

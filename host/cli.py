@@ -85,11 +85,13 @@ def main(name: str, argv: Sequence[str] | None = None) -> NoReturn:
     parser.add_argument("--json", action="store_true", help="print one JSON object and nothing else")
     arguments = parser.parse_args(argv)
 
+    import signal
     import sqlite3
 
     from codegen.graph import ModelError
     from codegen.toolchain import ToolchainError
 
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it cleans up, as after Ctrl-C
     try:
         with redirect_stdout(sys.stderr):  # what libraries print is no part of the result
             outcome = command.run(arguments)

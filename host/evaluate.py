@@ -1,4 +1,4 @@
-"""Give the accuracy and confusion matrix of a searched model, with the arithmetic of the device."""
+"""Give the accuracy and confusion matrix of a model, with the arithmetic of the device."""
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path

@@ -6,7 +6,7 @@ import tempfile
 import time
 from collections.abc import Mapping
 from contextlib import ExitStack, closing
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +28,9 @@ from host.measuring.station import BoardFacts
 from host.report.files import Reporter
 from host.report.summary import summarise
 from host.report.terminal import progress_display
+from host.section import checked
 from host.settings import Settings
+from host.space.pool import GenePool
 from host.store.run_folder import claim_run, require_same_search
 from host.store.run_store import RunStore
 
@@ -40,8 +42,8 @@ def run_search(data: Data, settings: Settings, out: Path | None, console: Consol
     """Returns the run's summary, with its `folder`."""
     name, started_s = data_name(data), time.monotonic()
     with ExitStack() as stack:
-        unpacked = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="evoboard-")))
-        found, fetching_s = catalogue(data, settings.data_options, unpacked)
+        unpacked = tempfile.TemporaryDirectory(prefix="evoboard-")
+        found, fetching_s = catalogue(data, settings.data_options, Path(stack.enter_context(unpacked)))
         split = split_catalogue(found)
         stations = open_stations(stack, settings)
         board = next(iter(stations.values())).facts()
@@ -57,9 +59,11 @@ def run_search(data: Data, settings: Settings, out: Path | None, console: Consol
         console.print(f"Run: {folder}" + (" (resumed)" if store.fact("elapsed_s") else ""))
         workers = stack.enter_context(closing(start_workers(settings, folder)))
         dataset = decode_dataset(found, split, scratch)
+        unpacked.cleanup()
+        del found, split
         require_enough_examples(dataset)
         _record_data(store, name, dataset, is_synthetic=data is None, console=console)
-        plan = settings.plan(dataset, BUILT_IN_MINUTES if data is None else DEFAULT_MINUTES)
+        plan = _with_first_pool(settings.plan(dataset, BUILT_IN_MINUTES if data is None else DEFAULT_MINUTES), store)
         workers.share(dataset)
         meter = stack.enter_context(closing(BoardMeter(stations, dataset, console.print)))
         store.set_fact("boards", {label: cost.as_json() for label, cost in meter.references.items()})
@@ -92,6 +96,14 @@ def _identity(settings: Settings, found: Catalogue, board: BoardFacts) -> Mappin
         "evolution": settings.evolution.model_dump(exclude={"generations"}),
         **settings.model_dump(mode="json", include={"preset", "pool", "seed", "limits", "training", "space"}),
     }
+
+
+def _with_first_pool(plan: Plan, store: RunStore) -> Plan:
+    """A run keeps the space that it began with, whatever a later evoboard's default is."""
+    if store.states():
+        return replace(plan, pool=checked(GenePool, store.fact("pool")))
+    store.set_fact("pool", plan.pool.model_dump())
+    return plan
 
 
 def _record_data(store: RunStore, name: str, dataset: Dataset, *, is_synthetic: bool, console: Console) -> None:

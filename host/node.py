@@ -2,7 +2,6 @@
 
 import os
 import secrets
-import signal
 import site
 import subprocess
 import sys
@@ -54,7 +53,6 @@ def run(arguments: Namespace) -> cli.Outcome:
         environment |= _token_environment(is_head=not join)
         address = join or f"{listen}:{arguments.port}"
         cli.console(stderr=True).print(f"Starting. Search with `evoboard evolve --ray {address}`.")
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
         program = ["-c", JOIN_ON_LOOPBACK] if join and listen in LOOPBACK_NAMES else ["-m", "ray.scripts.scripts"]
         command = [sys.executable, "-P", *program, "start", *options]
         with subprocess.Popen(command, env=environment, stdout=2) as ray:

@@ -3,8 +3,10 @@ import pytest
 from PIL import Image
 
 import evoboard
+from codegen.native import NativeModel
+from codegen.tflite_reader import parse_graph
 from host.errors import InputError
-from tests.support import as_json, command, decoded, examples, listed
+from tests.support import as_json, command, decoded, examples, listed, small_model
 
 RANDOM = np.random.default_rng(0)
 Y = np.arange(40) % 2
@@ -103,3 +105,15 @@ def test_a_sensor_model_takes_the_files_own_units(motions, tmp_path):
     assert best["test_accuracy"] == evoboard.evaluate(model, motions)["accuracy"] > 0.9
     evoboard.export(model, tmp_path / "c")
     assert all(word in (tmp_path / "c" / "model.json").read_text() for word in ("float32", '"columns"', '"z"'))
+
+
+def test_a_classifier_from_elsewhere_is_scored_on_arrays(tmp_path):
+    (model := tmp_path / "m.tflite").write_bytes(small_model())
+    graph = parse_graph(small_model())
+    codes = RANDOM.integers(-128, 128, (30, *graph.inputs[0].shape[1:]))
+    x = (codes - graph.inputs[0].zero_point) * graph.inputs[0].scale
+    y = NativeModel(graph).run([codes.astype(np.int8)])[0][:, 0].argmax(axis=1)
+    y[:6] = (y[:6] + 1) % 5
+    assert evoboard.evaluate(model, {"x": x, "y": y})["accuracy"] == 0.8
+    with pytest.raises(InputError, match="overflow"):
+        evoboard.evaluate(model, {"x": 255 * x, "y": y})

@@ -62,10 +62,16 @@ def test_mess_and_copies_change_nothing(tones):
     assert names(tones) == before
 
 
-def test_one_recording_in_two_classes_is_refused(tones):
+def test_one_recording_in_two_classes_is_left_out_and_named(tones):
     shutil.copy(tones / "low" / "s0_nohash_0.wav", tones / "high" / "stray.wav")
-    with pytest.raises(InputError, match=r"stray\.wav"):
-        names(tones)
+    assert not {"high/stray.wav", "low/s0_nohash_0.wav"} & set.union(*names(tones).values())
+    assert "stray.wav" in split_catalogue(listed(tones)).notes[-1]
+
+
+def test_the_recordings_of_a_single_speaker_are_split_one_by_one(tones):
+    for index, path in enumerate(list(tones.rglob("*.wav"))):
+        path.rename(path.with_name(f"me_nohash_{index}.wav"))
+    assert all(names(tones).values()) and "too few speakers" in split_catalogue(listed(tones)).notes[0]
 
 
 def test_unknown_and_silence_are_as_frequent_as_a_keyword(tones, tmp_path):
@@ -148,11 +154,11 @@ def test_a_named_data_set_is_downloaded_once_and_checked(tones, tmp_path, monkey
             monkeypatch.setitem(download.PUBLIC_DATA, "words", download.PublicData(url, "0" * 64))
             with pytest.raises(InputError, match="wrong checksum"):
                 listed("words", tmp_path)
-            assert not list((tmp_path / "cache").glob("*.gz"))
+            assert not list((tmp_path / "cache").rglob("*.gz"))
             checksum = hashlib.sha256(archive.read_bytes()).hexdigest()
             monkeypatch.setitem(download.PUBLIC_DATA, "words", download.PublicData(url, checksum))
             assert listed("words", tmp_path).fingerprint == listed(tones).fingerprint
             assert "100%" in capsys.readouterr().err
         finally:
             server.shutdown()
-    assert download.downloaded_archive("words").read_bytes() == archive.read_bytes()
+    assert listed("words", tmp_path).fingerprint == listed(tones).fingerprint

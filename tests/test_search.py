@@ -65,6 +65,12 @@ def test_neither_the_number_of_workers_nor_their_order_matters(tmp_path):
     )
 
 
+def test_many_workers_repeat_a_search_and_do_not_give_up_before_the_first_result(tmp_path):
+    plan = replace(PLAN, max_candidates=400)
+    first, second = (search(tmp_path / str(n), shuffling_workers(n, 16), plan, FormulaMeter(n, 0.002)) for n in (1, 4))
+    assert first == second and len(first) == 402
+
+
 def test_children_of_a_generation_come_from_the_fittest_of_the_last(tmp_path):
     evolution = Evolution(scheme="generational", population=20, parents=5, finalists=0)
     candidates = search(tmp_path, plan=replace(PLAN, limits=Limits(), evolution=evolution))

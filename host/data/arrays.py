@@ -26,7 +26,7 @@ ROLES = {
     **dict.fromkeys(("groups", "group", "subjects", "subject", "speakers"), "groups"),
 }
 NAME_KEYS = ("class_names", "classes", "label_names", "labels")
-RANKS = {"audio": (2,), "table": (2,), "series": (2, 3), "image": (3, 4)}
+RANKS = {"audio": (2,), "table": range(2, 9), "series": (2, 3), "image": (3, 4)}
 
 
 def read_npz(path: Path) -> Arrays:
@@ -63,13 +63,8 @@ def catalogue_arrays(given: Arrays, options: DataOptions) -> Catalogue:
         for index, word in enumerate(words[part])
         if word in label_of
     ]
-    # Equal rows with different labels are common in tables, and teach nothing.
-    label_by_digest = {entry.digest: entry.label for entry in entries}
-    disputed = {entry.digest for entry in entries if label_by_digest[entry.digest] != entry.label}
-    notes = [f"{len(disputed)} examples occur in more than one class, and are left out"] * bool(disputed)
-    entries = [entry for entry in entries if entry.digest not in disputed]
     unused = [word for word in all_words if word not in label_of]
-    return Catalogue(labels, entries, reader, set(parts) - {"train"}, notes=notes, unused_words=unused)
+    return Catalogue(labels, entries, reader, set(parts) - {"train"}, unused_words=unused)
 
 
 def _by_part(arrays: dict[str, np.ndarray]) -> dict[str, dict[str, np.ndarray]]:

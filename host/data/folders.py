@@ -38,7 +38,8 @@ def catalogue_folder(root: Path, options: DataOptions) -> Catalogue:
         raise InputError(f"{root} has no audio, CSV or image files in folders named {', '.join(labels)}")
     kind = kinds.most_common(1)[0][0]
     if (wanted := options.model_form.kind if options.model_form else options.kind or kind) != kind:
-        raise InputError(f"{root} holds {kind} files, and {wanted} data is needed")
+        needed = "arrays are" if wanted == "table" else f"{wanted} files are"
+        raise InputError(f"{root} holds {kind} files, and {needed} needed")
     ignored = [path for path, _, _ in files if _kind(path) != kind]
     files = [file for file in files if _kind(file[0]) == kind]
     paths = [path for path, _, _ in files]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from host.data.arrays import Arrays, catalogue_arrays, read_npz
 from host.data.catalogue import Catalogue
-from host.data.download import PUBLIC_DATA, downloaded_archive
+from host.data.download import PUBLIC_DATA, downloaded_folder
 from host.data.folders import catalogue_folder
 from host.data.options import DataOptions
 from host.data.sources import BUILT_IN, data_folder
@@ -24,7 +24,7 @@ def catalogue(data: Data, options: DataOptions, scratch: Path) -> tuple[Catalogu
         return catalogue_arrays(data, options), 0.0
     path, started_s = Path(data or BUILT_IN), time.monotonic()
     if str(path) in PUBLIC_DATA and not path.exists():
-        path = downloaded_archive(str(path))
+        path = downloaded_folder(str(path))
     fetching_s = time.monotonic() - started_s
     if path.suffix.lower() == ".npz" and path.is_file():
         return catalogue_arrays(read_npz(path), options), fetching_s

@@ -22,40 +22,48 @@ class Split:
 
 
 def split_catalogue(found: Catalogue) -> Split:
-    parts: dict[str, list[Entry]] = {part: [] for part in PARTS}
-    # The order of the digests is a shuffle that depends on neither file names nor a seed.
-    shuffled = sorted(found.entries, key=lambda entry: (entry.part is None, entry.part or "", entry.digest))
-    unique: dict[bytes, Entry] = {}
-    for entry in shuffled:
-        first = unique.setdefault(entry.digest, entry)
-        if first.label != entry.label:
-            raise InputError(f"{first.name} and {entry.name} are the same recording in two classes")
-        if first is entry and entry.part:
-            parts[entry.part].append(entry)
+    unique, copy_notes = _without_copies(found.entries)
+    parts = {part: [entry for entry in unique if entry.part == part] for part in PARTS}
     open_parts = [part for part in PARTS if part not in found.given_parts]
-    free = [entry for entry in unique.values() if entry.part is None]
-    _deal(free, parts, open_parts)
+    free = [entry for entry in unique if entry.part is None]
+    has_enough_groups = len({entry.group or entry.digest for entry in free}) >= len(open_parts)
+    _deal(free, parts, open_parts, by_group=has_enough_groups)
 
-    notes = [f"the {' and '.join(sorted(found.given_parts, reverse=True))} split is the data's own"]
-    notes = notes if found.given_parts else []
+    given = " and ".join(sorted(found.given_parts, reverse=True))
+    notes = [f"the {given} split is the data's own"] * bool(given)
     if len(open_parts) > 1:
-        groups = {part: len({e.group for e in parts[part] if e.group}) for part in open_parts}
-        unit = "speaker or subject ({})".format(" + ".join(map(str, groups.values())))
-        unit = unit if any(groups.values()) else "recording, as no speakers or subjects were recognised"
+        groups = [len({entry.group for entry in parts[part]} - {None}) for part in open_parts]
+        unit = f"speaker or subject ({' + '.join(map(str, groups))})"
+        if not (has_enough_groups and any(groups)):
+            unit = f"recording, as {'too few' if any(groups) else 'no'} speakers or subjects were recognised"
         notes.append(f"{', '.join(open_parts)} were split by {unit}")
     trained = {entry.group for entry in parts["train"]} - {None}
     if shared := trained & {entry.group for part in found.given_parts for entry in parts[part]}:
         notes.append(f"{len(shared)} speakers or subjects are also in the training part, which flatters the scores")
-    if copies := len(shuffled) - len(unique):
-        notes.append(f"{copies} recordings are copies of others, and count once")
-    keywords = [label for label in found.labels if label not in (UNKNOWN, SILENCE)]
+    keywords = set(found.labels) - {UNKNOWN, SILENCE}
     silences = {}
     for part, entries in parts.items():
         average = round(sum(entry.label in keywords for entry in entries) / max(1, len(keywords)))
         surplus = set([e for e in entries if e.label == UNKNOWN][average * UNKNOWN_PER_KEYWORD[part] :])
         parts[part] = [entry for entry in entries if entry not in surplus]
         silences[part] = average if found.makes_silence else 0
-    return Split(parts, silences, notes)
+    return Split(parts, silences, notes + copy_notes)
+
+
+def _without_copies(entries: list[Entry]) -> tuple[list[Entry], list[str]]:
+    """In the order of their digests, which is a shuffle that depends on neither file names nor a seed."""
+    unique: dict[bytes, Entry] = {}
+    disputed: dict[bytes, str] = {}
+    for entry in sorted(entries, key=lambda entry: (entry.part is None, entry.part or "", entry.digest)):
+        if (first := unique.setdefault(entry.digest, entry)).label != entry.label:
+            disputed[entry.digest] = f"{first.name} and {entry.name}"
+    copies = sum(entry.digest not in disputed for entry in entries) - len(unique) + len(disputed)
+    notes = [f"{copies} recordings are copies of others, and count once"] * bool(copies)
+    if disputed:
+        notes.append(
+            f"{len(disputed)} recordings are in several classes, and are left out, such as {min(disputed.values())}"
+        )
+    return [entry for digest, entry in unique.items() if digest not in disputed], notes
 
 
 def require_enough_examples(dataset: Dataset) -> None:
@@ -75,11 +83,11 @@ def require_enough_examples(dataset: Dataset) -> None:
         )
 
 
-def _deal(entries: list[Entry], parts: dict[str, list[Entry]], open_parts: list[str]) -> None:
+def _deal(entries: list[Entry], parts: dict[str, list[Entry]], open_parts: list[str], *, by_group: bool) -> None:
     """Gives each speaker to the part that is furthest below its share of that speaker's classes."""
     groups: dict[str | bytes, list[Entry]] = defaultdict(list)
     for entry in entries:
-        groups[entry.group or entry.digest].append(entry)
+        groups[entry.group if by_group and entry.group else entry.digest].append(entry)
     counts: dict[str, Counter[str]] = {part: Counter() for part in open_parts}
     for group in groups.values():
         labels = [entry.label for entry in group]

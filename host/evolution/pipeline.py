@@ -16,6 +16,8 @@ from host.space.genome import Genome
 from host.store.run_store import RunStore
 from host.training.job import Failed, Inheritance, Trained, TrainingJob
 
+MAX_CANDIDATE_SHARE = 0.06  # of the time, so that a search on heavy data still tries several
+
 
 class Meter(Protocol):
     """A model that cannot run ends in a ModelError."""
@@ -42,11 +44,13 @@ class Passage:
     merit_to_matter: float
     deadline_s: float | None  # on the run's clock
     is_busy: bool = False
+    confirmation: Future[Measurement] | None = None
 
 
 class Pipeline:
     def __init__(self, plan: Plan, store: RunStore, meter: Meter, workers: Workers) -> None:
         self._plan, self._store, self._meter, self._workers = plan, store, meter, workers
+        self.on_trained: Callable[[Passage], object] = id
         self._finished: queue.SimpleQueue[tuple[Passage, Future[Any], Callable[..., None]]] = queue.SimpleQueue()
 
     def resume(self, passage: Passage) -> None:
@@ -57,7 +61,12 @@ class Pipeline:
             self._await(passage, self._workers.train(self._job(passage)), self._trained)
 
     def confirm(self, passage: Passage) -> None:
-        self._await(passage, self._meter.confirm(self._store.model(passage.candidate.id)), self._confirmed)
+        self._await(passage, self.prepare_confirmation(passage), self._confirmed)
+
+    def prepare_confirmation(self, passage: Passage) -> Future[Measurement]:
+        """The result counts only once `confirm` asks for it."""
+        passage.confirmation = passage.confirmation or self._meter.confirm(self._store.model(passage.candidate.id))
+        return passage.confirmation
 
     def handle_results(self, timeout_s: float) -> None:
         with suppress(queue.Empty):
@@ -90,6 +99,7 @@ class Pipeline:
             merit = self._plan.fitness.of(result.varied_accuracy, passage.candidate.cost)
             scores = {"validation_accuracy": result.validation_accuracy, "merit": merit}
             self._update(passage, result, state=State.TRAINED, reason=reason, **scores)
+            self.on_trained(passage)
 
     def _confirmed(self, passage: Passage, cost: Measurement) -> None:
         if violation := self._plan.limits.violation(cost):
@@ -123,5 +133,6 @@ class Pipeline:
             candidate.is_finalist,
             parent,
             deadline_s,
+            plan.budget_s and MAX_CANDIDATE_SHARE * plan.budget_s,
             least_accuracy,
         )

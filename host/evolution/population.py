@@ -44,7 +44,7 @@ class Population:
         self.front: list[Candidate] = []
         self.nearest_misses: list[Candidate] = []
         self.by_generation: dict[int, list[Candidate]] = {}  # the trained ones of the last two
-        self.trained = self.failed = 0
+        self.trained = self.rejected = self.failed = 0
 
     @property
     def merit_to_matter(self) -> float:
@@ -57,6 +57,7 @@ class Population:
     def add(self, candidate: Candidate) -> None:
         self.failed += candidate.state is State.FAILED
         if candidate.state is State.REJECTED:
+            self.rejected += 1
             self.nearest_misses = sorted([*self.nearest_misses, candidate], key=self._miss)[:MISSES_KEPT]
         elif candidate.fitness is not None:
             self.trained += 1

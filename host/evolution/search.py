@@ -22,7 +22,8 @@ GRACE_SHARE = 0.03  # of the time, for candidates that are still training when t
 MIN_FINALISTS, MAX_FINALISTS = 2, 8
 SAFE_SHARE = 0.99  # of a limit; new weights can cost a few more cycles
 HOPELESS_MISSES, HOPELESS_FAILURES = 100, 6
-MIN_LAG, MAX_LAG, LAG_PER_WORKER = 8, 32, 4
+MIN_LAG, MAX_LAG = 8, 32
+FEW_WORKERS, LAG_PER_WORKER = 8, 10  # more workers need a longer lag, or they wait for the slowest
 POLL_S = 0.25
 
 
@@ -31,6 +32,8 @@ class Search:
         self._plan, self._store, self._meter, self._workers = plan, store, meter, workers
         self._pipeline = Pipeline(plan, store, meter, workers)
         self._is_repeatable = plan.max_candidates is not None
+        if self._is_repeatable and workers.count > FEW_WORKERS:
+            self._pipeline.on_trained = self._confirm_ahead
         self._tried: set[Genome] = set()
         self._underway: list[Passage] = []  # not yet in the population
         self._searched = 0
@@ -67,7 +70,7 @@ class Search:
             if population.failed >= HOPELESS_FAILURES:
                 return False
             if not any(passage.candidate.state in (State.TRAINING, State.TRAINED) for passage in self._underway):
-                return self._searched < HOPELESS_MISSES * (10 if plan.evolution.scheme == "generational" else 1)
+                return population.rejected < max(HOPELESS_MISSES, 2 * plan.evolution.population)
         return plan.budget_s is None or self._store.elapsed_s < self._search_end_s(plan.budget_s)
 
     def _search_end_s(self, budget_s: float) -> float:
@@ -115,7 +118,7 @@ class Search:
             return 0
         if not self._is_repeatable:
             return workers + workers // 4 + self._meter.count
-        if LAG_PER_WORKER * workers > MAX_LAG:
+        if workers > FEW_WORKERS:
             return LAG_PER_WORKER * workers
         return min(max(self.proposed // 8, MIN_LAG), MAX_LAG)
 
@@ -145,6 +148,11 @@ class Search:
             return False
         self.population.add(candidate)
         return True
+
+    def _confirm_ahead(self, passage: Passage) -> None:
+        """In its turn, it would hold up everything behind it."""
+        if self.population.would_join_front(passage.candidate):
+            self._pipeline.prepare_confirmation(passage)
 
     def _why_nothing_works(self) -> str:
         if failed := self._store.candidates(State.FAILED):

@@ -7,13 +7,16 @@ from typing import cast
 
 import numpy as np
 
-from codegen.graph import Graph, require
+from codegen.graph import Graph, Tensor, require
 from codegen.native import NativeModel
 from host.data.dataset import DTYPES, Dataset, Form, Kind
 from host.data.decoding import fit_examples
+from host.errors import InputError
+from host.measuring.inputs import quantised
 
 RANKS = {"audio": 1, "series": 2, "table": 2, "image": 3}
 Z_95 = 1.96
+MAX_CLIPPED_SHARE = 0.2
 
 
 @dataclass(frozen=True)
@@ -34,9 +37,10 @@ def wilson_interval(accuracy: float, count: int) -> tuple[float, float]:
 
 
 def input_form(graph: Graph) -> Form:
-    """What a searched model takes."""
-    require(graph.labels and graph.data_kind in DTYPES, "it does not say what data it takes; use a model from `evolve`")
-    assert graph.labels
+    """A model from elsewhere takes its values as they are, in one row."""
+    if not graph.labels or graph.data_kind not in DTYPES:
+        require(len(graph.inputs) == len(graph.outputs) == 1 < graph.outputs[0].size, "it is not a classifier")
+        return Form("table", (1, graph.inputs[0].size))
     source, kind = graph.inputs[0], cast(Kind, graph.data_kind)
     fits = len(graph.inputs) == 1 and source.dtype == DTYPES[kind] and len(source.shape) == 1 + RANKS[kind]
     fits &= graph.outputs[0].size == len(graph.labels) and bool(graph.sample_rate) == (kind == "audio")
@@ -45,11 +49,24 @@ def input_form(graph: Graph) -> Form:
     return Form(kind, source.shape[1:], graph.sample_rate, tuple(graph.columns) if graph.columns else None, *units)
 
 
+def _in_units_of(tensor: Tensor, values: np.ndarray) -> np.ndarray:
+    if values.dtype == tensor.dtype or tensor.dtype.kind == "f":
+        return values
+    codes = quantised(values, tensor)
+    restored = (codes - tensor.zero_point) * tensor.scale
+    if np.abs(restored - values).mean() > tensor.scale + MAX_CLIPPED_SHARE * np.abs(values).mean():
+        raise InputError(
+            f"values from {values.min():g} to {values.max():g} overflow the model's input; scale them as in training"
+        )
+    return codes
+
+
 def evaluate_model(graph: Graph, dataset: Dataset, parts: Sequence[str]) -> Evaluation:
     model, form, classes = NativeModel(graph), input_form(graph), len(dataset.labels)
     matrix = np.zeros((classes, classes), int)
     for part in (part for part in parts if dataset.counts[part]):
-        scores = [model.run([fit_examples(batch, dataset.form, form)])[0] for batch in dataset.batches(part)]
+        fitted = (fit_examples(batch, dataset.form, form) for batch in dataset.batches(part))
+        scores = [model.run([_in_units_of(graph.inputs[0], batch)])[0] for batch in fitted]
         np.add.at(matrix, (dataset.targets(part), np.concatenate(scores).reshape(-1, classes).argmax(axis=1)), 1)
     count = int(matrix.sum())
     accuracy = int(matrix.trace()) / count

@@ -1,4 +1,4 @@
-"""Scores a searched model on a user's data."""
+"""Scores a model on a user's data."""
 
 import tempfile
 from dataclasses import asdict
@@ -18,7 +18,8 @@ from host.measuring.accuracy import evaluate_model, input_form
 def evaluate_file(model: Path, data: Data, part: str | None = None, group_pattern: str | None = None) -> dict[str, Any]:
     with about_model(model), tempfile.TemporaryDirectory(prefix="evoboard-", ignore_cleanup_errors=True) as scratch:
         graph = parse_graph(read_model_file(model))
-        options = DataOptions(graph.labels, group_pattern=group_pattern, model_form=input_form(graph))
+        labels = graph.labels if graph.data_kind else list(map(str, range(graph.outputs[0].size)))
+        options = DataOptions(labels, group_pattern=group_pattern, model_form=input_form(graph))
         found, _ = catalogue(data, options, Path(scratch))
         holds_training_examples = found.fingerprint == graph.data_fingerprint or "test" in found.given_parts
         part = part or ("test" if holds_training_examples else "all")

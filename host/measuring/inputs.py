@@ -26,6 +26,11 @@ def read_inputs(paths: list[Path], graph: Graph) -> list[np.ndarray]:
     return [_read_input(path, tensor) for path, tensor in zip(paths, graph.inputs, strict=True)]
 
 
+def quantised(values: np.ndarray, tensor: Tensor) -> np.ndarray:
+    span = np.iinfo(tensor.dtype)
+    return (round_half_away(values / tensor.scale) + tensor.zero_point).clip(span.min, span.max)
+
+
 def _read_input(path: Path, tensor: Tensor) -> np.ndarray:
     """Integers are the tensor's own codes. Floating-point values are quantised."""
     try:
@@ -39,7 +44,7 @@ def _read_input(path: Path, tensor: Tensor) -> np.ndarray:
     if tensor.dtype.kind in "iu":
         span = np.iinfo(tensor.dtype)
         if values.dtype.kind == "f" and len(tensor.scales):
-            values = (round_half_away(values / tensor.scale) + tensor.zero_point).clip(span.min, span.max)
+            values = quantised(values, tensor)
         if not np.all((span.min <= values) & (values <= span.max)):
             raise InputError(f"{path} has values that {tensor.dtype} cannot hold")
     return np.array(values, tensor.dtype).reshape(tensor.shape)

@@ -16,6 +16,7 @@ from host.errors import InputError
 from host.evolution.candidate import Candidate
 from host.report.page import candidates_csv, render_page, run_charts
 from host.report.summary import summarise
+from host.store.run_folder import UNFINISHED_PREFIX
 from host.store.run_store import RunStore
 
 FIGURES_NAME = "figures"
@@ -51,7 +52,7 @@ def write_results(
             raise InputError(f"{store.folder / FIGURES_NAME} is a link, and a report writes only within its folder")
         (store.folder / FIGURES_NAME).mkdir(exist_ok=True)
         files |= {f"{FIGURES_NAME}/{title}.{figures}": draw(chart, figures) for title, chart in plots.items()}
-    with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=store.folder) as staging:
+    with tempfile.TemporaryDirectory(prefix=UNFINISHED_PREFIX, dir=store.folder) as staging:
         for file_name, content in files.items():
             Path(staging, "file").write_bytes(content)
             Path(staging, "file").replace(store.folder / file_name)

@@ -8,6 +8,7 @@ from typing import Any
 from host.errors import InputError
 from host.evolution.objective import Limits
 from host.measuring.result import Measurement
+from host.report.files import write_results
 from host.report.summary import result_models, summarise
 from host.store.run_store import RunStore
 
@@ -15,14 +16,21 @@ from host.store.run_store import RunStore
 def pick_model(run: Path, limits: Limits) -> dict[str, Any]:
     """The most accurate within the limits. Figures from silicon take the place of simulated ones."""
     with closing(RunStore(run)) as store:
-        summary = summarise(store)
+        chosen = _choose(run, summarise(store), limits)
+        path = run / chosen["file"]
+        if not path.exists() or path.read_bytes() != store.model(chosen["id"]):  # the search was killed
+            write_results(store, figures=None)
+    return chosen | {"path": str(path)}
+
+
+def _choose(run: Path, summary: dict[str, Any], limits: Limits) -> dict[str, Any]:
     models = result_models(summary)
     on_silicon = [
         results for results in summary["remeasured"].values() if any(r.get("simulated") is False for r in results)
     ]
     for results in on_silicon[-1:]:
         sound = {result["id"]: result for result in results if not result["problem"]}
-        models = [model | sound[model["id"]] for model in models if model["id"] in sound]
+        models = [model | sound[model["id"]] | {"file": model["file"]} for model in models if model["id"] in sound]
     if not models:
         raise InputError(f"{run} has no finished model that runs")
     costs = [Measurement(**{f.name: m[f.name] for f in fields(Measurement) if f.name in m}) for m in models]
@@ -32,5 +40,4 @@ def pick_model(run: Path, limits: Limits) -> dict[str, Any]:
     if not fitting:
         nearest = limits.violation(min(costs, key=limits.used_share))
         raise InputError(f"no model of {run} meets the limits. The nearest miss: {nearest}")
-    chosen = max(fitting, key=lambda model: (model["validation_accuracy"], model["fitness"]))
-    return chosen | {"path": str(run / chosen["file"])}
+    return max(fitting, key=lambda model: (model["validation_accuracy"], model["fitness"]))

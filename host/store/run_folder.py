@@ -13,8 +13,8 @@ from host.errors import InputError
 from host.store.run_store import STORE_NAME, RunStore
 from host.training.workers import LOG_NAME
 
-SCRATCH_NAME, LOCK_NAME = ".scratch", ".lock"
-OWN_NAMES = (SCRATCH_NAME, LOCK_NAME, STORE_NAME, f"{STORE_NAME}-journal", LOG_NAME)
+SCRATCH_NAME, LOCK_NAME, UNFINISHED_PREFIX = ".scratch", ".lock", ".unfinished-"
+OWN_NAMES = (SCRATCH_NAME, LOCK_NAME, LOG_NAME, *(STORE_NAME + ending for ending in ("", "-journal", "-wal", "-shm")))
 
 
 @contextmanager
@@ -40,7 +40,8 @@ def claim_run(folder: Path, started_s: float) -> Iterator[tuple[RunStore, Path]]
         raise InputError(f"{folder} holds other files and is not a run; choose another --out")
     scratch = folder.resolve() / SCRATCH_NAME
     with locked_run(folder, started_s) as store:
-        shutil.rmtree(scratch, ignore_errors=True)
+        for leftover in (scratch, *folder.glob(f"{UNFINISHED_PREFIX}*")):
+            shutil.rmtree(leftover, ignore_errors=True)
         scratch.mkdir()
         try:
             yield store, scratch

@@ -3,6 +3,7 @@
 import json
 import sqlite3
 import time
+from contextlib import closing, suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -15,9 +16,10 @@ from host.training.job import Trained
 
 STORE_NAME = "run.sqlite"
 FORMAT_VERSION = 1
+SYNC_INTERVAL_S = 1.0  # bounds what a power cut can lose
 TABLES = ("facts", "candidates", "models")
 SCHEMA = f"""
-BEGIN;
+PRAGMA journal_mode = OFF;
 CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL);
 CREATE TABLE candidates (
     id INTEGER PRIMARY KEY, genome TEXT NOT NULL, parents TEXT NOT NULL, generation INTEGER NOT NULL,
@@ -26,7 +28,6 @@ CREATE TABLE candidates (
 );
 CREATE TABLE models (id INTEGER PRIMARY KEY REFERENCES candidates, tflite BLOB NOT NULL, weights BLOB NOT NULL);
 PRAGMA user_version = {FORMAT_VERSION};
-COMMIT;
 """
 
 
@@ -37,21 +38,27 @@ class RunStore:
         if not create and not path.exists():
             raise InputError(f"{run_folder} is not a run: it has no {STORE_NAME}")
         try:
+            if not path.exists():
+                _create(path)
             self._database = sqlite3.connect(path, timeout=30)
             self._database.execute("PRAGMA trusted_schema = OFF")
             (version,) = self._database.execute("PRAGMA user_version").fetchone()
-            if version == 0 and create:
-                self._database.executescript(SCHEMA)
-            elif version != FORMAT_VERSION:
+            if version != FORMAT_VERSION:
                 raise InputError(f"{path} has format {version}, and this evoboard reads {FORMAT_VERSION}")
             objects = self._database.execute("SELECT type, name FROM sqlite_schema WHERE sql IS NOT NULL").fetchall()
             if set(objects) != {("table", name) for name in TABLES}:  # a view or trigger is a program
                 raise InputError(f"{path} does not have the tables of a run")
+            if create:  # a commit then survives a kill without waiting for the disk
+                self._database.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
+            self._is_writer, self._synced_at_s = create, time.monotonic()
             self._origin_s = (started_s or time.monotonic()) - (self.fact("elapsed_s") or 0.0)
         except sqlite3.DatabaseError as error:
             raise InputError(f"{path} cannot be read: {error}") from error
 
     def close(self) -> None:
+        if self._is_writer:
+            with suppress(sqlite3.OperationalError):  # a reader or a full disk leaves the log for the next search
+                self._database.executescript("PRAGMA busy_timeout = 0; PRAGMA journal_mode = DELETE")
         self._database.close()
 
     @property
@@ -83,6 +90,9 @@ class RunStore:
                     "REPLACE INTO models VALUES (?, ?, ?)", (candidate.id, result.model, result.weights)
                 )
             self.set_fact("elapsed_s", self.elapsed_s)
+        if time.monotonic() > self._synced_at_s + SYNC_INTERVAL_S:
+            self._database.execute("PRAGMA wal_checkpoint")
+            self._synced_at_s = time.monotonic()
 
     def states(self) -> dict[str, int]:
         return dict(self._database.execute("SELECT state, count(*) FROM candidates GROUP BY state"))
@@ -102,6 +112,15 @@ class RunStore:
     def weights(self, candidate_id: int) -> bytes | None:
         row = self._database.execute("SELECT weights FROM models WHERE id = ?", (candidate_id,)).fetchone()
         return row and row[0]
+
+
+def _create(path: Path) -> None:
+    """It appears whole or not at all."""
+    unfinished = path.with_name(f".{path.name}")
+    unfinished.unlink(missing_ok=True)
+    with closing(sqlite3.connect(unfinished)) as database:
+        database.executescript(SCHEMA)
+    unfinished.replace(path)
 
 
 def _candidate(

@@ -37,6 +37,7 @@ class TrainingJob:
     is_finalist: bool = False
     parent: Inheritance | None = None
     deadline_s: float | None = None  # by time.time(); the schedule speeds up to meet it
+    max_duration_s: float | None = None  # of the training steps
     accuracy_to_matter: float = 0.0  # with less varied accuracy, it would not become a parent
 
 

@@ -28,7 +28,9 @@ def stages(job: TrainingJob, examples: int) -> Iterator[Iterator[float]]:
             yield (rate for _ in falling_rates(epoch_steps, job.deadline_s))
     else:
         probe_steps = math.ceil(PROBE_SHARE * steps) if recipe.stop_early else 0
-        yield from (falling_rates(count, job.deadline_s) for count in (probe_steps, steps - probe_steps) if count)
+        for count in filter(None, (probe_steps, steps - probe_steps)):
+            own_deadline_s = job.max_duration_s and time.time() + job.max_duration_s * count / steps
+            yield falling_rates(count, min(filter(None, (job.deadline_s, own_deadline_s)), default=None))
 
 
 def falling_rates(steps: int, deadline_s: float | None) -> Iterator[float]:

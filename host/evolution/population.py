@@ -48,8 +48,10 @@ class Population:
 
     @property
     def merit_to_matter(self) -> float:
-        is_full = len(self.fittest) == self._plan.evolution.population
-        return -self.fittest[-1].breeding_rank[0] if is_full else -math.inf
+        """Tournaments seldom choose from the weaker half. Founders all stop early, and their children train on."""
+        if len(self.fittest) < self._plan.evolution.population:
+            return math.inf if self._plan.evolution.scheme == "steady" else -math.inf
+        return -self.fittest[len(self.fittest) // 2 - 1].breeding_rank[0]
 
     def would_join_front(self, candidate: Candidate) -> bool:
         return any(member is candidate for member in pareto_front([*self.front, candidate], self._plan.fitness))

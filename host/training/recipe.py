@@ -19,7 +19,7 @@ from host.training.schedule import stages
 from host.training.trainable import Trainable, folded_weights, initial_weights
 
 CALIBRATION_EXAMPLES = 256
-HOPELESS_ERROR_RATIO = 1.4  # the rest of its training seldom mends more
+HOPELESS_ERROR_RATIO = 1.2  # the rest of its training seldom mends more
 SPARE_ERROR = 0.002
 VARIED_EXAMPLES, MAX_VARIED_COPIES = 3000, 8
 

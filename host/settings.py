@@ -19,6 +19,7 @@ from host.training.job import Recipe
 PRESETS = Path(__file__).with_name("presets")
 PAPER_POOLS = {"1d": "waveform", "2d": "stft"}
 MAX_CONFIG_BYTES = 1 << 20
+SCORING_S_PER_EXAMPLE = 0.0005  # kept back for the last models
 
 
 class Settings(Section):
@@ -57,7 +58,8 @@ class Settings(Section):
         candidates = self.candidates or (evolution.generations and evolution.generations * evolution.population)
         minutes = self.minutes or (None if candidates else default_minutes)
         parts = pool.for_data(dataset), self.limits, self.fitness.within(self.limits), evolution, self.training
-        return Plan(*parts, self.seed, minutes and 60 * minutes, candidates)
+        scoring_s = SCORING_S_PER_EXAMPLE * sum(dataset.counts.get(part, 0) for part in ("validation", "test"))
+        return Plan(*parts, self.seed, minutes and max(60 * minutes - scoring_s, 1), candidates)
 
 
 def default_pool(kind: Kind) -> GenePool:

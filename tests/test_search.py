@@ -87,6 +87,8 @@ def test_a_timed_search_ends_in_time_with_a_finalist_for_each_worker(tmp_path, m
     candidates = search(tmp_path, shuffling_workers(count=3), plan)
     assert [c.is_finalist for c in candidates[-4:]] == [False, True, True, True]
     assert search(tmp_path, shuffling_workers(count=3), plan) == candidates
+    extended = search(tmp_path, shuffling_workers(count=3), replace(plan, budget_s=4.1))
+    assert len(extended) > len(candidates) + 3 and sum(c.is_finalist for c in extended) == 6
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs fork")

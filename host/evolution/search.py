@@ -36,7 +36,7 @@ class Search:
             self._pipeline.on_trained = self._confirm_ahead
         self._tried: set[Genome] = set()
         self._underway: list[Passage] = []  # not yet in the population
-        self._searched = 0
+        self._searched, self._extended_at_s = 0, self._note_extension()
         self.population = Population(plan)
         self.on_progress: Callable[[], object] = object
         self.phase = "searching"
@@ -74,7 +74,16 @@ class Search:
         return plan.budget_s is None or self._store.elapsed_s < self._search_end_s(plan.budget_s)
 
     def _search_end_s(self, budget_s: float) -> float:
-        return budget_s * (1 - self._plan.evolution.finalist_share) if self._finalist_count() else budget_s - CLOSING_S
+        finalists_s = self._plan.evolution.finalist_share * (budget_s - self._extended_at_s)
+        return budget_s - (finalists_s if self._finalist_count() else CLOSING_S)
+
+    def _note_extension(self) -> float:
+        """When the run was last given more time. What is new is shared out between search and finalists again."""
+        budget_s, extended_at_s = self._store.fact("schedule") or (None, 0.0)
+        if self._store.states() and (self._plan.budget_s or 0) > (budget_s or 0):
+            extended_at_s = self._store.fact("elapsed_s")
+        self._store.set_fact("schedule", (self._plan.budget_s, extended_at_s))
+        return extended_at_s
 
     def _deadline_s(self, finalist_turn: float | None) -> float | None:
         """`finalist_turn` is the share of the remaining time after which a finalist must be done."""

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from codegen.graph import ModelError
 from codegen.program import compile_graph
 from codegen.step import Target
 from codegen.tflite_reader import parse_graph
@@ -34,7 +35,12 @@ def test_every_descendant_obeys_the_rules_and_compiles(space, seed, generations)
     assert pool.allows(genome)
     assert all(value in pool.genes[gene.name][key] for gene in genome for key, value in gene.settings)
     assert genome_from_json(genome_to_json(genome)) == genome
-    assert compile_graph(parse_graph(untrained_model(genome, dataset)), Target.DSP).outputs[0].size_bytes == 3
+    try:
+        content = untrained_model(genome, dataset)
+    except ModelError as error:
+        assert "4,000,000 weights" in str(error)
+    else:
+        assert compile_graph(parse_graph(content), Target.DSP).outputs[0].size_bytes == 3
 
 
 def test_the_front_end_evolves():

@@ -1,9 +1,11 @@
 """Reads the numbers in one CSV file, however it was saved."""
 
 import csv
-import io
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from statistics import mode
 
@@ -11,9 +13,9 @@ import numpy as np
 
 from host.errors import InputError
 
-MAX_FILE_BYTES = 256 << 20
+MAX_FILE_BYTES, MAX_LINE_CHARACTERS = 256 << 20, 32_768
 SEPARATORS = "\t;|, "
-PROBED_LINES = 50
+PROBED_ROWS, BLOCK_CELLS = 200, 100_000
 MAX_VALUE = 1e30
 NUMBER = re.compile(r"[-+\u2212]?((\d+|\d{1,3}([ '\xa0\u202f.,]\d{3})+)([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
 PLAIN = str.maketrans(",\u2212", ".-", " '\xa0\u202f")
@@ -22,42 +24,62 @@ PERHAPS_THOUSANDS = re.compile(r"[-+\u2212]?[1-9]\d{0,2},\d{3}")
 MISSING = ("", "nan", "na", "n/a", "null", "none")
 
 
+Row = tuple[int, list[str]]  # with its line number
+
+
 @dataclass(frozen=True)
 class Table:
     path: Path
-    names: list[str] | None
-    cells: list[tuple[str, ...]]  # by column
-    lines: list[int]
     separator: str
+    names: list[str] | None
+    width: int
+    first_rows: list[Row]
+
+    def first_cells(self, column: int) -> list[str]:
+        return [cells[column] if column < len(cells) else "" for _, cells in self.first_rows]
 
     def is_numeric(self, column: int) -> bool:
-        return any(map(NUMBER.fullmatch, self.cells[column]))
+        return any(map(NUMBER.fullmatch, self.first_cells(column)))
 
     def numbers(self, columns: list[int]) -> np.ndarray:
         """Rows by columns."""
-        text = "\n".join("\n".join(self.cells[column]) for column in columns)
-        if "," in text:
-            self._require_decimal_commas(columns, has_points="." in text)
-        try:
-            values = np.array(text.translate(PLAIN).split("\n"), float)
-            if len(values) == len(columns) * len(self.lines) and np.all(np.abs(values) < MAX_VALUE):
-                return values.reshape(len(columns), -1).T
-        except ValueError:
-            pass
-        line, cell = min(item for item in self._items(columns) if not _is_finite(item[1]))
-        raise InputError(f"{self.path}, line {line}: {f'{cell!r} is not a number' if cell else 'a value is missing'}")
-
-    def _items(self, columns: list[int]) -> list[tuple[int, str]]:
-        return [item for column in columns for item in zip(self.lines, self.cells[column], strict=True)]
-
-    def _require_decimal_commas(self, columns: list[int], *, has_points: bool) -> None:
-        commas = [item for item in self._items(columns) if "," in item[1]]
-        if has_points or (self.separator != ";" and all(PERHAPS_THOUSANDS.fullmatch(cell) for _, cell in commas)):
-            line, cell = min(commas)
+        blocks, first_comma = [], None
+        has_points, has_decimal_commas = False, self.separator == ";"
+        for items in self._blocks(columns):
+            text = "\n".join(cell for _, cell in items)
+            commas = [item for item in items if "," in item[1]] if "," in text else []
+            first_comma, has_points = first_comma or next(iter(commas), None), has_points or "." in text
+            has_decimal_commas |= not all(PERHAPS_THOUSANDS.fullmatch(cell) for _, cell in commas)
+            blocks.append(self._parsed(text, items))
+        if first_comma and (has_points or not has_decimal_commas):
             raise InputError(
-                f"{self.path}, line {line}: the comma in {cell!r} may mark decimals or thousands; "
+                f"{self.path}, line {first_comma[0]}: the comma in {first_comma[1]!r} may mark decimals or thousands; "
                 "save the file with one decimal mark and no thousands separator"
             )
+        return np.concatenate(blocks).reshape(-1, len(columns))
+
+    def _blocks(self, columns: list[int]) -> Iterator[list[tuple[int, str]]]:
+        """Of line numbers and cells. A whole file of those would take thirty times its size."""
+        items: list[tuple[int, str]] = []
+        for line, cells in _rows(self.path, self.separator):
+            if line < self.first_rows[0][0] or cells == self.names or SUMMARY_ROW.fullmatch(cells[0]):
+                continue
+            if len(cells) > self.width:
+                raise InputError(f"{self.path}, line {line}: it has {len(cells)} values, and the file has {self.width}")
+            if len(items) >= BLOCK_CELLS:
+                yield items
+                items = []
+            cells += [""] * (self.width - len(cells))
+            items += [(line, cells[column]) for column in columns]
+        yield items
+
+    def _parsed(self, text: str, items: list[tuple[int, str]]) -> np.ndarray:
+        with suppress(ValueError):
+            values = np.array(text.translate(PLAIN).split("\n"), float)
+            if len(values) == len(items) and np.all(np.abs(values) < MAX_VALUE):
+                return values
+        line, cell = next((item for item in items if not _is_finite(item[1])), (self.first_rows[0][0], ""))
+        raise InputError(f"{self.path}, line {line}: {f'{cell!r} is not a number' if cell else 'a value is missing'}")
 
 
 def _is_finite(cell: str) -> bool:
@@ -70,50 +92,49 @@ def _is_finite(cell: str) -> bool:
 def read_table(path: Path) -> Table:
     if path.stat().st_size > MAX_FILE_BYTES:
         raise InputError(f"{path}: it is larger than the limit of {MAX_FILE_BYTES >> 20} MB")
-    text = path.read_text(encoding="utf-8-sig", errors="replace")
-    if "\0" in text:
-        raise InputError(f"{path}: it is not UTF-8 text; save it again as CSV in UTF-8")
-    try:
-        separator = _separator(text)
-        rows = _rows(text, separator)
-    except csv.Error as error:
-        raise InputError(f"{path}: {error}") from error
-    counts = [_numbers_in(cells) for _, cells in rows[:PROBED_LINES] + rows[-PROBED_LINES:]]
+    separator = _separator(path)
+    rows = list(islice(_rows(path, separator), PROBED_ROWS))
+    counts = [_numbers_in(cells) for _, cells in rows[len(rows) // 2 :]]
     if not any(counts):
         raise InputError(f"{path}: it holds no rows of numbers")
-    first = _first_row_of_numbers(rows, max(counts[len(counts) // 2 :]))
-    width = mode(len(cells) for _, cells in rows[first : first + PROBED_LINES])
+    first = _first_row_of_numbers(rows, max(counts))
+    width = mode(len(cells) for _, cells in rows[first:])
     names = next((cells for _, cells in reversed(rows[:first]) if _is_header(cells, width)), None)
-    width = len(names) if names else width
-    if width > 1 and [cell for cell in rows[first][1] if cell] == list(
-        map(str, range(width - (not rows[first][1][0])))
-    ):
-        rows = rows[:first] + rows[first + 1 :] or rows  # pandas numbers the columns that have no names
-    data = [(line, cells) for line, cells in rows[first:] if cells != names and not SUMMARY_ROW.fullmatch(cells[0])]
-    for line, cells in data:
-        if len(cells) > width:
-            raise InputError(f"{path}, line {line}: it has {len(cells)} values, and the file has {width}")
-    columns = list(zip(*(cells + [""] * (width - len(cells)) for _, cells in data), strict=True))
-    if first and names is None and any(len(cells) > 1 for _, cells in rows[:first]):
+    if names is None and any(len(cells) > 1 for _, cells in rows[:first]):
         raise InputError(f"{path}, line {rows[first][0]}: no header above names its {width} values, each differently")
-    return Table(path, names, columns, [line for line, _ in data], separator)
+    width, top = len(names) if names else width, [cell for cell in rows[first][1] if cell]
+    if 1 < len(top) >= width - 1 and top == list(map(str, range(len(top)))) and first + 1 < len(rows):
+        first += not names  # pandas numbers the columns that have no names
+    return Table(path, separator, names, width, rows[first:])
 
 
-def _rows(text: str, separator: str) -> list[tuple[int, list[str]]]:
-    """With their line numbers, and without comments, empty rows and empty cells at the end."""
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-    rows: list[tuple[int, list[str]]] = []
-    for row in reader:
-        cells = [cell.strip() for cell in row]
-        while cells and not cells[-1]:
-            cells.pop()
-        if cells and not (cells[0].startswith("#") and rows and NUMBER.fullmatch(rows[-1][1][-1])):
-            rows.append((reader.line_num, cells))
-    return rows
+def _lines(path: Path) -> Iterator[str]:
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        while line := file.readline(MAX_LINE_CHARACTERS):
+            if "\0" in line:
+                raise InputError(f"{path}: it is not UTF-8 text; save it again as CSV in UTF-8")
+            if len(line) == MAX_LINE_CHARACTERS:
+                raise InputError(f"{path}: a line has {len(line):,} characters or more; give each sample its own row")
+            yield line
 
 
-def _separator(text: str) -> str:
-    lines = [line.strip() for line in text.split("\n", PROBED_LINES)[:PROBED_LINES] if re.search(r"\w", line)]
+def _rows(path: Path, separator: str) -> Iterator[Row]:
+    """Without empty rows, empty cells at the end, and comments among the numbers."""
+    reader, last_cell = csv.reader(_lines(path), delimiter=separator, skipinitialspace=True), ""
+    try:
+        for row in reader:
+            cells = [cell.strip() for cell in row]
+            while cells and not cells[-1]:
+                cells.pop()
+            if cells and not (cells[0].startswith(("# ", "//")) and NUMBER.fullmatch(last_cell)):
+                last_cell = cells[-1]
+                yield reader.line_num, cells
+    except csv.Error as error:
+        raise InputError(f"{path}, line {reader.line_num}: {error}") from error
+
+
+def _separator(path: Path) -> str:
+    lines = list(islice((line.strip() for line in _lines(path) if re.search(r"\w", line)), PROBED_ROWS))
     data = [line for line in lines[len(lines) // 2 :] if re.search(r"\d", line)]
     if all(re.fullmatch(r"-?\d+(,\d+)?", line) for line in data) and any("," not in line for line in lines[:1] + data):
         has_two_names = any(re.fullmatch(r"[^,]*[^\d,][^,]*,[^,]*[^\d,][^,]*", line) for line in lines)
@@ -122,7 +143,7 @@ def _separator(text: str) -> str:
     return next((s for s in SEPARATORS if 2 * sum(s in line for line in unquoted) > len(data)), ";")
 
 
-def _first_row_of_numbers(rows: list[tuple[int, list[str]]], usual_count: int) -> int:
+def _first_row_of_numbers(rows: list[Row], usual_count: int) -> int:
     """A row with a gap or a typing error still counts, so that it is reported and not taken for a title."""
     for index, (_, cells) in enumerate(rows):
         count, gaps = _numbers_in(cells), sum(cell.casefold() in MISSING for cell in cells)

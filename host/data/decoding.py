@@ -18,7 +18,7 @@ from host.data.splitting import Split
 from host.errors import InputError, unreadable_files
 
 ENTRIES_AT_ONCE = 16
-MAX_EXAMPLE_VALUES = 1 << 20
+MAX_EXAMPLE_VALUES = 200_000
 MAX_NOISE_SECONDS = 600.0
 SCALING_ROWS = 200_000
 

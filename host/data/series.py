@@ -57,10 +57,12 @@ def _key(name: str) -> str:
 
 def _read(path: Path, chosen: Sequence[str] | None) -> _Recording:
     table = read_table(path)
-    names, subject = table.names or [""] * len(table.cells), None
+    names, subject = table.names or [""] * table.width, None
     keys, columns = [_key(name) for name in names], [i for i in range(len(names)) if table.is_numeric(i)]
     if table.names:
-        subject = next((table.cells[i][0].casefold() for i, k in enumerate(keys) if SUBJECT_NAME.fullmatch(k)), None)
+        subject = next(
+            (table.first_cells(i)[0].casefold() for i, k in enumerate(keys) if SUBJECT_NAME.fullmatch(k)), None
+        )
         if missing := [name for name in chosen or () if _key(name) not in keys]:
             raise InputError(f"{path}: it has no column {missing[0]!r}, only {', '.join(names)}")
         signals = [index for index in columns if not NOT_A_SIGNAL.fullmatch(keys[index])]

@@ -69,7 +69,7 @@ class BoardMeter:
     def _converted(self, genome: Genome) -> bytes:
         try:
             return untrained_model(genome, self._dataset)
-        except OSError:
+        except (OSError, ModelError):
             raise
         except Exception as error:
             raise ModelError(f"it could not be converted: {type(error).__name__}: {error}"[:500]) from error

@@ -1,12 +1,13 @@
 """Fitness against time: the default search, the same without one of its devices, random search, and Optuna.
 
-All share the space, data, board, training code and feature cache. Finalists are left out, so that only the
-searches are compared. Each contender adds its curve to a JSON file, and `plot` draws and compares those.
+All share the space, data, board, training code and feature cache. The other devices are ablated without finalists,
+which would hide their effect. Each contender adds its curve to a JSON file, and `plot` draws and compares those.
 """
 
 import json
 import tempfile
 from argparse import ArgumentParser
+from collections.abc import Mapping
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -19,17 +20,19 @@ from host.store.run_store import RunStore
 
 Curve = list[tuple[float, float]]  # the seconds at which each record fell, and its fitness
 PEERS = ("random", "optuna")
-CONTENDERS: dict[str, dict[str, dict[str, Any]]] = {
+NO_FINALISTS = {"evolution": {"finalists": 0}}
+CONTENDERS: dict[str, Mapping[str, Any]] = {
     "evoboard": {},
-    "random": {"evolution": {"scheme": "random"}, "training": {"stop_early": False}},
-    "no_inheritance": {"training": {"inherit_weights": False}},
-    "no_early_stop": {"training": {"stop_early": False}},
-    "no_cache": {"training": {"cache_features": False}},
+    "random": {"evolution": {"scheme": "random", "finalists": 0}, "training": {"stop_early": False}},
+    "no_finalists": NO_FINALISTS,
+    "no_inheritance": {**NO_FINALISTS, "training": {"inherit_weights": False}},
+    "no_early_stop": {**NO_FINALISTS, "training": {"stop_early": False}},
+    "no_cache": {**NO_FINALISTS, "training": {"cache_features": False}},
 }
 
 
-def engine_results(data: Path, options: dict[str, Any], changes: dict[str, dict[str, Any]]) -> Curve:
-    settings = load_settings(None, options | changes | {"evolution": changes.get("evolution", {}) | {"finalists": 0}})
+def engine_results(data: Path, options: dict[str, Any], changes: Mapping[str, Any]) -> Curve:
+    settings = load_settings(None, {**options, **changes})
     with tempfile.TemporaryDirectory() as folder:
         run_search(data, settings, Path(folder), cli.console(stderr=True))
         with closing(RunStore(Path(folder))) as store:

@@ -85,6 +85,7 @@ def test_bad_data_is_named(tones, tmp_path):
     assert_refused(command("evolve", tones, *VIRTUAL, "--out", tones), "is not a run")
     (tones / "low" / "broken.wav").write_bytes(b"RIFF" + bytes(30))
     assert_refused(evolve(tones), "broken.wav", "cannot be read")
+    (tones / "low" / "broken.wav").unlink()
     (tones / "rare").mkdir()
     (tones / "low" / "s0_nohash_0.wav").rename(tones / "rare" / "only.wav")
     assert_refused(evolve(tones), "too few examples", "'rare'")

@@ -22,6 +22,7 @@ from codegen.tflite_writer import serialise_graph
 from host.measuring.deployment import deploy
 from host.measuring.inputs import random_inputs
 from host.measuring.session import measure
+from host.measuring.untrained import reference_model
 from tests.support import assert_refused, command, small_model
 
 MODEL = small_model()
@@ -111,7 +112,7 @@ def test_an_export_builds_for_the_host_and_keeps_labels_as_text(tmp_path):
 
 @pytest.mark.parametrize("core", ["cortex-m0plus", "cortex-m4", "cortex-m33"])
 @pytest.mark.parametrize("compiler", ["clang", "gcc"])
-@pytest.mark.parametrize("dtype", ["int8", "int16", "float32"])
+@pytest.mark.parametrize("dtype", ["int8", "int16", "float32", "audio"])
 def test_an_export_compiles_without_warnings(tmp_path, compiler, core, dtype):
     if compiler == "gcc" and not shutil.which("arm-none-eabi-gcc"):
         pytest.skip("arm-none-eabi-gcc is not installed")
@@ -123,8 +124,10 @@ def test_an_export_compiles_without_warnings(tmp_path, compiler, core, dtype):
         "-isystem",
         toolchain.ZIG_FOLDER / "lib/include",
     ]
-    for name, text in export_files(parse_graph(small_model(dtype=dtype))).items():
-        (tmp_path / name.replace("/", "_")).write_text(text)
+    content = reference_model() if dtype == "audio" else small_model(dtype=dtype)
+    for name, text in export_files(parse_graph(content)).items():
+        if "/" not in name:
+            (tmp_path / name).write_text(text)
     for level in ("-O0", "-Os"):
         flags = [
             f"-mcpu={core}",

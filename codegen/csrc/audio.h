@@ -9,7 +9,7 @@
 
 #include <stdint.h>
 
-#define AUDIO_INLINE static inline __attribute__((always_inline))
+#define AUDIO_INLINE static inline __attribute__((always_inline, unused))
 #define AUDIO_SCRATCH_BYTES(window) (4 * (window) + 8)
 
 typedef uint32_t __attribute__((may_alias)) audio_pair;

@@ -108,9 +108,9 @@ class VirtualMachine:
         running_s = (self._clock.cycles - self._accounted_cycles) / self.board.clock_hz
         self._accounted_cycles = self._clock.cycles
         self.elapsed_s += running_s + duration_s
-        if self.observer:
-            self.observer(running_s, self.chip.active_ma, self._marker)
-            self.observer(duration_s, current_ma, self._marker)
+        if observer := self.observer:  # another thread may stop the sampling
+            observer(running_s, self.chip.active_ma, self._marker)
+            observer(duration_s, current_ma, self._marker)
 
     def _spend_on_wire(self, size_bytes: int) -> None:
         self._spend(size_bytes * BITS_PER_BYTE_ON_THE_WIRE / self.board.baud, self.chip.listening_ma)

@@ -34,7 +34,7 @@ def quantised(values: np.ndarray, tensor: Tensor) -> np.ndarray:
 def _read_input(path: Path, tensor: Tensor) -> np.ndarray:
     """Integers are the tensor's own codes. Floating-point values are quantised."""
     try:
-        values = np.lib.format.open_memmap(path, "r")
+        values: np.ndarray = np.lib.format.open_memmap(path, "r")
     except (ValueError, EOFError) as error:
         raise InputError(f"{path} is not a .npy file of numbers") from error
     if values.dtype.kind not in "biuf" or values.squeeze().shape != tuple(n for n in tensor.shape if n != 1):

@@ -14,7 +14,7 @@ from benchmarks.coordinator import PLAN
 from benchmarks.stand_ins import FormulaWorkers, formula_search, open_run
 from host.data.dataset import Dataset, Form
 from host.measuring.untrained import untrained_model
-from host.space.genome import Gene
+from host.records.genome import Gene
 
 CLIPS, CANDIDATES, CHANNELS = 500, 200, 32
 

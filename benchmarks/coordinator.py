@@ -9,10 +9,10 @@ from pathlib import Path
 from random import Random
 
 from benchmarks.stand_ins import FormulaMeter, FormulaWorkers, formula_search, open_run
-from host.evolution.objective import Limits
-from host.evolution.plan import Evolution, Plan
+from host.records.objective import Limits
 from host.report.files import write_results
-from host.settings import default_pool
+from host.search.plan import Evolution, Plan
+from host.search.settings import default_pool
 from host.store.run_store import STORE_NAME
 
 WORKERS, BOARDS = 64, 8

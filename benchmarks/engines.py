@@ -7,9 +7,9 @@ from argparse import ArgumentParser
 from pathlib import Path
 from statistics import geometric_mean
 
-from host import cli
 from host.board.choice import BoardChoice
 from host.board.connection import open_board
+from host.commands import cli
 from host.measuring.deployment import ENGINES, deploy
 from host.measuring.session import measure
 from host.report.terminal import table

@@ -18,9 +18,9 @@ from typing import Any
 from codegen.audio_front_end import AudioFrontEnd
 from codegen.graph import Graph
 from codegen.tflite_writer import serialise_graph
-from host import cli
 from host.board.choice import BoardChoice
 from host.board.connection import Board, open_board
+from host.commands import cli
 from host.measuring.deployment import deploy
 from host.measuring.session import measure
 from host.report.terminal import table

@@ -24,7 +24,7 @@ def main() -> None:
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         found, _ = catalogue(
-            arguments.data, DataOptions(parse_graph(arguments.model.read_bytes()).labels), Path(folder)
+            arguments.data, DataOptions(parse_graph(arguments.model.read_bytes()).metadata.labels), Path(folder)
         )
         dataset = decode_dataset(found, split_catalogue(found), Path(folder), ["validation"])
         clips, targets = np.concatenate(list(dataset.batches("validation"))), dataset.targets("validation")

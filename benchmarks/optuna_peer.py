@@ -18,16 +18,16 @@ from host.data.dataset import Dataset
 from host.data.decoding import decode_dataset
 from host.data.loading import catalogue
 from host.data.splitting import split_catalogue
-from host.evolution.plan import Plan
-from host.measuring.station import Station
 from host.measuring.untrained import untrained_model
-from host.settings import Settings
-from host.space.genome import Gene, Genome
+from host.places.local import default_workers
+from host.places.station import Station
+from host.records.genome import Gene, Genome
+from host.records.job import TrainingJob
+from host.search.plan import Plan
+from host.search.settings import Settings
 from host.space.pool import GenePool
 from host.training import worker
-from host.training.job import TrainingJob
 from host.training.schedule import MAX_STEPS, falling_rates
-from host.training.workers import default_workers
 
 # Its first rung is an ordinary candidate's probe, and its last trains over twice as long as such a candidate.
 RUNG_STEPS, RUNGS = MAX_STEPS // 4, (1, 3, 9)

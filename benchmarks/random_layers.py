@@ -11,9 +11,9 @@ from tflite import Padding
 
 from benchmarks.model_builder import ModelBuilder
 from codegen.tflite_writer import serialise_graph
-from host import cli
 from host.board.choice import BoardChoice
 from host.board.connection import open_board
+from host.commands import cli
 from host.measuring.deployment import deploy
 from host.measuring.session import measure
 from host.report.terminal import table

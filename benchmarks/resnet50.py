@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from host import cli
+from host.commands import cli
 from host.data.audio import BASE_RATE_HZ, resample_clips
 from host.data.dataset import PARTS, Dataset
 from host.data.decoding import decode_dataset

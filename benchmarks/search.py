@@ -12,10 +12,10 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from host import cli
-from host.experiment import run_search
+from host.commands import cli
 from host.report.files import draw
-from host.settings import load_settings
+from host.search.experiment import run_search
+from host.search.settings import load_settings
 from host.store.run_store import RunStore
 
 Curve = list[tuple[float, float]]  # the seconds at which each record fell, and its fitness

@@ -6,12 +6,12 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
-from host.evolution.plan import Plan
-from host.evolution.search import Search
-from host.measuring.result import Measurement
-from host.space.genome import Genome, genome_from_json, genome_to_json
+from host.records.genome import Genome, genome_from_json, genome_to_json
+from host.records.job import Failed, Trained, TrainingJob
+from host.records.measurement import Measurement
+from host.search.loop import Search
+from host.search.plan import Plan
 from host.store.run_store import RunStore
-from host.training.job import Failed, Trained, TrainingJob
 
 FAILING_SHARE = 17
 

@@ -26,7 +26,7 @@ def export_files(graph: Graph, name: str = "model") -> dict[str, str]:
         "inputs": [_describe(tensor) for tensor in graph.inputs],
         "outputs": [_describe(tensor) for tensor in graph.outputs],
     }
-    description |= {key: getattr(graph, key) for key in ("labels", "sample_rate", "columns") if getattr(graph, key)}
+    description |= graph.metadata.model_dump(include={"labels", "sample_rate", "columns"}, exclude_none=True)
     sources = {f"{name}_{target}.c": render("export/model.c.j2", target=target, **values) for target in programs}
     sources[f"{name}_self_test.c"] = render(
         "export/self_test.c.j2", test=self_test(graph), multipliers=MULTIPLIERS, **values

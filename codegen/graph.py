@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from codegen.metadata import Metadata
+
 Shape = tuple[int, ...]
 MAX_TENSOR_BYTES = 64 << 20
 
@@ -111,8 +113,4 @@ class Graph:
     inputs: list[Tensor]
     outputs: list[Tensor]
     operators: list[Operator]
-    labels: list[str] | None = None
-    sample_rate: int | None = None
-    data_kind: str | None = None
-    columns: list[str] | None = None
-    data_fingerprint: str | None = None  # of the recordings that it was searched on
+    metadata: Metadata = field(default_factory=Metadata)

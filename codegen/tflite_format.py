@@ -5,8 +5,6 @@ import tflite
 
 FILE_IDENTIFIER = b"TFL3"
 SCHEMA_VERSION = 3
-METADATA_NAME = "evoboard"
-METADATA_VERSION = 1
 
 
 def enum_names(enum: type) -> dict[int, str]:

@@ -1,6 +1,5 @@
 """Reads a .tflite file into a Graph, trusting nothing in it."""
 
-import json
 import math
 import struct
 from pathlib import Path
@@ -11,6 +10,7 @@ import tflite
 
 from codegen import tflite_format as layout
 from codegen.graph import MAX_TENSOR_BYTES, Graph, ModelError, Operator, Tensor, require
+from codegen.metadata import METADATA_NAME, METADATA_VERSION, Metadata
 
 MAX_FILE_BYTES = 64 << 20
 MAX_OPERATORS = 2048
@@ -65,23 +65,18 @@ def _graph(model: Any) -> Graph:
     require(graph.inputs and graph.outputs, "the file is damaged: the model lacks inputs or outputs")
     for index in range(min(model.MetadataLength(), MAX_OPERANDS)):
         entry = model.Metadata(index)
-        if _text(entry.Name()) == layout.METADATA_NAME:
-            _read_metadata(graph, _buffer(model, entry.Buffer()).tobytes())
+        if _text(entry.Name()) == METADATA_NAME:
+            graph.metadata = _metadata(_buffer(model, entry.Buffer()).tobytes())
     return graph
 
 
-def _read_metadata(graph: Graph, content: bytes) -> None:
+def _metadata(content: bytes) -> Metadata:
     try:
-        metadata = json.loads(content)
-    except (ValueError, RecursionError) as error:
-        raise ModelError("the file is damaged: its evoboard metadata is not JSON") from error
-    require(metadata["version"] <= layout.METADATA_VERSION, "the model was made by a newer evoboard; upgrade")
-    graph.data_fingerprint = metadata["data_fingerprint"]
-    graph.data_kind = metadata.get("data_kind") and str(metadata["data_kind"])
-    graph.labels, graph.columns = (metadata.get(key) and list(map(str, metadata[key])) for key in ("labels", "columns"))
-    if metadata["sample_rate"] is not None:
-        graph.sample_rate = int(metadata["sample_rate"])
-        require(0 < graph.sample_rate <= 1_000_000, "the file is damaged: impossible sample rate")
+        metadata = Metadata.model_validate_json(content)
+    except ValueError as error:
+        raise ModelError("the file is damaged, or from a newer evoboard: its metadata cannot be read") from error
+    require(metadata.version <= METADATA_VERSION, "the model was made by a newer evoboard; upgrade")
+    return metadata
 
 
 def _tensor(model: Any, table: Any) -> Tensor:

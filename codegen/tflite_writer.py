@@ -1,6 +1,5 @@
 """Writes a Graph as a .tflite file."""
 
-import json
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,6 +9,7 @@ import tflite
 
 from codegen import tflite_format as layout
 from codegen.graph import Graph, Operator, Tensor
+from codegen.metadata import METADATA_NAME
 
 BUFFER_ALIGNMENT_BYTES = 16
 LARGEST_ONE_BYTE_CODE = 127
@@ -50,12 +50,8 @@ def serialise_graph(graph: Graph) -> bytes:
         Outputs=builder.numbers([indices[tensor] for tensor in graph.outputs]),
         Operators=builder.tables([_operator(builder, op, kinds.index(op.kind), indices) for op in graph.operators]),
     )
-    metadata = {
-        key: getattr(graph, key) for key in ("labels", "sample_rate", "data_kind", "columns", "data_fingerprint")
-    }
-    metadata["version"] = layout.METADATA_VERSION
-    buffers.append(builder.buffer(json.dumps(metadata).encode()))
-    entry = builder.table("Metadata", Name=builder.CreateString(layout.METADATA_NAME), Buffer=len(buffers) - 1)
+    buffers.append(builder.buffer(graph.metadata.model_dump_json(exclude_none=True).encode()))
+    entry = builder.table("Metadata", Name=builder.CreateString(METADATA_NAME), Buffer=len(buffers) - 1)
     model = builder.table(
         "Model",
         Version=layout.SCHEMA_VERSION,

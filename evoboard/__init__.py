@@ -5,19 +5,19 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
 
-from host import cli
 from host.board.choice import BoardChoice
 from host.board.connection import open_board
+from host.commands import cli
 from host.data.arrays import Arrays
-from host.errors import HardwareError, InputError
-from host.evolution.objective import Limits
-from host.experiment import run_search
 from host.measuring.benchmarking import bench_files
-from host.measuring.evaluation import evaluate_file
+from host.records.errors import HardwareError, InputError
+from host.records.objective import Limits
+from host.records.section import checked
 from host.report.battery import battery_hours
 from host.report.files import write_reports
-from host.section import checked
-from host.settings import load_settings
+from host.search.experiment import run_search
+from host.search.settings import load_settings
+from host.shipping.evaluating import evaluate_file
 from host.shipping.exporting import export_model
 from host.shipping.picking import pick_model
 from host.shipping.remeasuring import remeasure_front

@@ -3,7 +3,7 @@
 import sys
 from argparse import ArgumentParser
 
-from host import cli
+from host.commands import cli
 
 
 def main() -> None:

@@ -3,9 +3,9 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from host import cli
 from host.board.choice import BoardChoice
-from host.errors import InputError
+from host.commands import cli
+from host.records.errors import InputError
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -3,8 +3,8 @@
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 
-from host import cli
 from host.board.choice import BoardChoice
+from host.commands import cli
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -12,7 +12,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> cli.Outcome:
-    from host.measuring.checkup import check_everything
+    from host.diagnosis.checkup import check_everything
 
     findings = check_everything(BoardChoice.among(vars(arguments)))
     is_healthy = all(finding.state != "failed" for finding in findings)

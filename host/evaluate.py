@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from host import cli
+from host.commands import cli
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -18,8 +18,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> cli.Outcome:
-    from host.measuring.evaluation import evaluate_file
     from host.report.terminal import table
+    from host.shipping.evaluating import evaluate_file
 
     result = evaluate_file(arguments.model, arguments.data, arguments.part, arguments.group_pattern)
     rows = ([label, *counts] for label, counts in zip(result["labels"], result["confusion_matrix"], strict=True))

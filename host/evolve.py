@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from host import cli
+from host.commands import cli
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -28,10 +28,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> cli.Outcome:
-    from host.experiment import run_search
     from host.report.summary import result_models
     from host.report.terminal import run_results
-    from host.settings import load_settings
+    from host.search.experiment import run_search
+    from host.search.settings import load_settings
 
     settings = load_settings(arguments.config, cli.options(arguments, but=("data", "config", "out")))
     summary = run_search(arguments.data, settings, arguments.out, cli.console(stderr=True))

@@ -3,8 +3,8 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from host import cli
 from host.board.choice import BoardChoice
+from host.commands import cli
 
 
 def add_arguments(parser: ArgumentParser) -> None:

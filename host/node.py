@@ -10,9 +10,9 @@ from argparse import ArgumentParser, Namespace
 from importlib.util import find_spec
 from pathlib import Path
 
-from host import cli
-from host.cluster_settings import LOOPBACK_NAMES, quiet_environment
-from host.errors import InputError
+from host.commands import cli
+from host.places.cluster_settings import LOOPBACK_NAMES, quiet_environment
+from host.records.errors import InputError
 
 # Ray lets a second node join only where it would also swap loopback for the outward address.
 JOIN_ON_LOOPBACK = """

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from host import cli
+from host.commands import cli
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -12,9 +12,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> cli.Outcome:
-    from host.evolution.objective import Limits
+    from host.records.objective import Limits
+    from host.records.section import checked
     from host.report.terminal import models_table
-    from host.section import checked
     from host.shipping.picking import pick_model
 
     model = pick_model(arguments.run, checked(Limits, cli.options(arguments, but=["run"])))

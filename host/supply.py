@@ -5,9 +5,9 @@ import time
 from argparse import REMAINDER, ArgumentParser, Namespace
 from contextlib import ExitStack, suppress
 
-from host import cli
 from host.board.choice import BoardChoice
-from host.errors import HardwareError
+from host.commands import cli
+from host.records.errors import HardwareError
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, settings
 from host.board.choice import BoardChoice
 from host.board.connection import open_board
 from host.board.renode.emulator import find_firmware, find_renode
-from host.errors import InputError
+from host.records.errors import InputError
 
 os.environ["EVOBOARD_CFLAGS"] = "-Werror"
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from host.data.dataset import Dataset, Form
-from host.settings import load_settings
+from host.search.settings import load_settings
 
 
 def space(form, **options):

@@ -5,7 +5,7 @@ from PIL import Image
 import evoboard
 from codegen.native import NativeModel
 from codegen.tflite_reader import parse_graph
-from host.errors import InputError
+from host.records.errors import InputError
 from tests.support import as_json, command, decoded, examples, listed, small_model
 
 RANDOM = np.random.default_rng(0)

@@ -9,8 +9,8 @@ from contextlib import ExitStack, closing, suppress
 import psutil
 import pytest
 
-from host.errors import InputError
-from host.evolution.candidate import State
+from host.records.candidate import State
+from host.records.errors import InputError
 from host.store.run_store import RunStore
 from tests.support import ROOT, assert_refused, command
 

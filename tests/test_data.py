@@ -16,7 +16,7 @@ from host.data import download
 from host.data.dataset import PARTS
 from host.data.sources import data_folder
 from host.data.splitting import split_catalogue
-from host.errors import InputError
+from host.records.errors import InputError
 from tests.support import decoded, examples, listed
 
 

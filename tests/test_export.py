@@ -13,7 +13,7 @@ from codegen import toolchain
 from codegen.native import NativeModel
 from codegen.tflite_reader import parse_graph
 from host.measuring.untrained import untrained_model
-from host.space.genome import Gene
+from host.records.genome import Gene
 from tests.spaces import SPACES
 from tests.support import small_model
 

@@ -20,16 +20,17 @@ from host.board.protocol import RestartCause
 from host.board.specs import board_spec
 from host.board.virtual.machine import VirtualMachine
 from host.board.virtual.profiler import VirtualProfilerPort
-from host.errors import HardwareError, InputError
-from host.evolution.candidate import State
-from host.evolution.plan import Evolution, Plan
-from host.evolution.search import Search
-from host.measuring import meter, station
+from host.measuring import energy
 from host.measuring.deployment import deploy
-from host.measuring.meter import BoardMeter
 from host.measuring.session import measure
-from host.power import energy, kit
+from host.places import meter, station
+from host.places.meter import BoardMeter
+from host.power import kit
 from host.power.kit import PowerKit
+from host.records.candidate import State
+from host.records.errors import HardwareError, InputError
+from host.search.loop import Search
+from host.search.plan import Evolution, Plan
 from tests.spaces import SPACES
 from tests.support import ROOT, as_json, assert_refused, command, small_model
 
@@ -199,7 +200,8 @@ def test_a_store_that_cannot_grow_stops_the_search_cleanly(tones, tmp_path):
     )
     search = [str(word) for word in (tones, "--config", tmp_path / "short.toml", "--out", tmp_path / "run", "--json")]
     first = as_json(command("evolve", *search, "--candidates", 2))
-    limit = "from resource import *; setrlimit(RLIMIT_FSIZE, [600_000] * 2); from host import cli; cli.main('evolve')"
+    limit = "from resource import *; setrlimit(RLIMIT_FSIZE, [600_000] * 2)\n"
+    limit += "from host.commands import cli; cli.main('evolve')"
     result = subprocess.run(
         [sys.executable, "-c", limit, *search, "--candidates", "40"], capture_output=True, text=True, cwd=ROOT
     )

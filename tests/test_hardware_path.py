@@ -13,7 +13,6 @@ import numpy as np
 import pytest
 from serial.tools import list_ports
 
-from host import cli
 from host.board import hardware, protocol
 from host.board.choice import BoardChoice
 from host.board.client import WrongFirmwareError
@@ -21,11 +20,13 @@ from host.board.connection import open_board
 from host.board.specs import board_spec
 from host.board.virtual.machine import VirtualMachine
 from host.board.virtual.profiler import VirtualProfilerPort
-from host.errors import HardwareError, InputError
-from host.measuring.checkup import check_everything
+from host.commands import cli
+from host.diagnosis.checkup import check_everything
+from host.measuring import energy
 from host.measuring.deployment import deploy
 from host.measuring.session import measure
-from host.power import energy, kit
+from host.power import kit
+from host.records.errors import HardwareError, InputError
 from tests.support import assert_refused, command, small_model
 
 tty = pytest.importorskip("tty")

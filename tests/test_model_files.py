@@ -14,6 +14,7 @@ from benchmarks.model_builder import ModelBuilder
 from codegen import toolchain
 from codegen.export import export_files
 from codegen.graph import ModelError
+from codegen.metadata import Metadata
 from codegen.native import NativeModel
 from codegen.program import compile_graph
 from codegen.step import Target
@@ -91,7 +92,7 @@ def test_bench_takes_the_users_inputs_and_writes_a_table(tmp_path):
 
 def test_an_export_builds_for_the_host_and_keeps_labels_as_text(tmp_path):
     graph = parse_graph(MODEL)
-    graph.labels = ['"}; int oops; /*', "??/", "grüß", "a\nb", "%s\\"]
+    graph.metadata = Metadata(labels=['"}; int oops; /*', "??/", "grüß", "a\nb", "%s\\"])
     (tmp_path / "m.tflite").write_bytes(serialise_graph(graph))
     assert command("export", tmp_path / "m.tflite", "--out", tmp_path, "--name", "kws").returncode == 0
     source = "".join(f'#include "{path.as_posix()}"\n' for path in tmp_path.glob("*.c"))
@@ -104,7 +105,7 @@ def test_an_export_builds_for_the_host_and_keeps_labels_as_text(tmp_path):
     assert library.kws_run() == 0
     assert ctypes.string_at(library.kws_output(0), 5) == NativeModel(graph).run([values[None]])[0].tobytes()
     assert library.kws_input(1) is None
-    assert [label.decode() for label in (ctypes.c_char_p * 5).in_dll(library, "kws_labels")] == graph.labels
+    assert [label.decode() for label in (ctypes.c_char_p * 5).in_dll(library, "kws_labels")] == graph.metadata.labels
     assert json.loads((tmp_path / "model.json").read_text())["outputs"] == [
         {"shape": [1, 5], "dtype": "int8", "scale": 1 / 256, "zero_point": -128}
     ]

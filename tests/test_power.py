@@ -4,11 +4,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from host.board.virtual.profiler import METADATA
-from host.errors import InputError
 from host.power.calibration import Calibration
 from host.power.decoder import Decoder
 from host.power.samples import SampleFinder, encode_samples
 from host.power.windows import WindowIntegrator
+from host.records.errors import InputError
 
 NOMINAL = Calibration.parse(METADATA)
 

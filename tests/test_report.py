@@ -12,12 +12,12 @@ from selenium.webdriver.support.wait import WebDriverWait
 
 import evoboard
 from benchmarks.stand_ins import FormulaWorkers, formula_search, open_run
-from host.evolution.candidate import State
-from host.evolution.objective import Limits
-from host.evolution.plan import Plan
-from host.measuring.result import LayerCost, Trace
+from host.records.candidate import State
+from host.records.measurement import LayerCost, Trace
+from host.records.objective import Limits
 from host.report.summary import summarise
-from host.settings import default_pool
+from host.search.plan import Plan
+from host.search.settings import default_pool
 from host.store.run_store import RunStore
 from tests.support import assert_refused, command
 

@@ -13,9 +13,9 @@ from codegen.graph import ModelError
 from host.board import protocol
 from host.board.client import ModelLostError, Runner
 from host.board.protocol import Command, Status
-from host.errors import HardwareError
 from host.measuring.deployment import deploy
 from host.measuring.session import measure
+from host.records.errors import HardwareError
 from tests.support import small_model
 
 UNDEFINED_INSTRUCTION, ENDLESS_LOOP = b"\x00\xde", b"\xfe\xe7"

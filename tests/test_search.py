@@ -12,13 +12,13 @@ from statistics import mean
 import pytest
 
 from benchmarks.stand_ins import FormulaMeter, FormulaWorkers, formula_search, open_run
-from host.errors import InputError
-from host.evolution.candidate import Candidate, State
-from host.evolution.objective import Fitness, Limits
-from host.evolution.plan import Evolution, Plan
-from host.measuring.result import Measurement
+from host.records.candidate import Candidate, State
+from host.records.errors import InputError
+from host.records.measurement import Measurement
+from host.records.objective import Fitness, Limits
 from host.report.summary import recommend
-from host.settings import default_pool
+from host.search.plan import Evolution, Plan
+from host.search.settings import default_pool
 from host.store.run_store import RunStore
 from tests.support import ROOT
 
@@ -82,7 +82,7 @@ def test_children_of_a_generation_come_from_the_fittest_of_the_last(tmp_path):
 
 
 def test_a_timed_search_ends_in_time_with_a_finalist_for_each_worker(tmp_path, monkeypatch):
-    monkeypatch.setattr("host.evolution.search.CLOSING_S", 0)
+    monkeypatch.setattr("host.search.loop.CLOSING_S", 0)
     plan = replace(PLAN, max_candidates=None, budget_s=15, evolution=Evolution(finalist_share=0.8))
     slow = FormulaWorkers(3, lambda job: 0.2)
     candidates = search(tmp_path, slow, plan)
@@ -145,7 +145,7 @@ def test_an_impossible_limit_is_reported_with_the_nearest_miss(tmp_path):
 @pytest.mark.parametrize(
     ("module", "foreign"),
     [
-        ("host.evolution.search", "tensorflow serial"),
+        ("host.search.loop", "tensorflow serial"),
         ("codegen.export", "tensorflow serial host"),
         ("host.measuring.session", "tensorflow"),
     ],

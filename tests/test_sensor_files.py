@@ -3,7 +3,7 @@ import pytest
 
 from host.data.options import DataOptions
 from host.data.series import SeriesReader
-from host.errors import InputError
+from host.records.errors import InputError
 from tests.support import decoded, examples, listed
 
 VALUES = np.round(np.random.default_rng(0).normal(size=(12, 2)), 2)

@@ -10,14 +10,14 @@ from codegen.tflite_reader import parse_graph
 from host.measuring.deployment import deploy
 from host.measuring.session import measure
 from host.measuring.untrained import untrained_model
+from host.places.local import LocalWorkers
+from host.records.genome import Gene
+from host.records.job import Failed, Inheritance, Recipe, Trained, TrainingJob
 from host.space import front_ends
 from host.space.blocks import build_network
-from host.space.genome import Gene
+from host.space.quantisation import Parameters, quantised_graph
 from host.training import features, schedule
 from host.training.inheritance import inherit, pack_weights
-from host.training.job import Failed, Inheritance, Recipe, Trained, TrainingJob
-from host.training.quantisation import Parameters, quantised_graph
-from host.training.workers import LocalWorkers
 from tests.spaces import SPACES
 from tests.support import as_json, assert_equals_tflm, command, decoded, examples
 

@@ -8,7 +8,7 @@ from codegen.rendering import render
 from codegen.tflite_reader import parse_graph, read_model_file
 from codegen.tflm import OPERATOR_SETS, arena_bound_bytes, resolver_header
 from host.board.specs import BoardSpec, board_spec
-from host.errors import InputError
+from host.records.errors import InputError
 
 
 def generated_files(board: BoardSpec, models: list[Path]) -> dict[str, str]:

@@ -12,7 +12,7 @@ from codegen.graph import ModelError
 from codegen.memory_plan import align
 from host.board import protocol
 from host.board.protocol import MAX_CHUNK_BYTES, MAX_COUNTS, Command, Link, RestartCause, Status
-from host.errors import HardwareError
+from host.records.errors import HardwareError
 
 REPLY_TIMEOUT_S = 1.0  # covers a page erase and a full frame
 LOAD_TIMEOUT_S = 6.0

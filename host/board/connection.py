@@ -11,8 +11,8 @@ from host.board.renode.emulator import start_renode
 from host.board.specs import REFERENCE_BOARD, BoardSpec, board_spec, board_specs
 from host.board.virtual.machine import VirtualMachine
 from host.board.virtual.profiler import VirtualProfilerPort
-from host.errors import InputError
 from host.power.kit import PowerKit
+from host.records.errors import InputError
 
 EXPLANATIONS = {
     "virtual": "virtual; figures are simulated",

@@ -7,8 +7,8 @@ from host.board import discovery
 from host.board.client import Runner, WrongFirmwareError
 from host.board.serial_link import SerialLink, open_port
 from host.board.specs import BoardSpec
-from host.errors import HardwareError, InputError
 from host.power.kit import Mode, PowerKit
+from host.records.errors import HardwareError, InputError
 
 PPK2_BAUD = 115_200  # nominal
 BOOT_S = 0.5

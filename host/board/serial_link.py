@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import serial
 
-from host.errors import HardwareError
+from host.records.errors import HardwareError
 
 WRITE_TIMEOUT_S = 5.0
 SILENCE_S = 0.1  # a PPK2 goes on sending for 25 ms after it is stopped

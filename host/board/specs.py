@@ -4,7 +4,7 @@ import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 
-from host.errors import InputError
+from host.records.errors import InputError
 
 PROJECT_ROOT = Path(__file__).parents[2]
 BOARDS = PROJECT_ROOT / "boards"

@@ -15,7 +15,7 @@ from host.data.dataset import Form, Kind
 from host.data.images import MAX_SIDE, resize_images, scaled_size
 from host.data.options import DataOptions
 from host.data.series import cut_windows
-from host.errors import InputError
+from host.records.errors import InputError
 
 Arrays = Mapping[str, Any]
 MAX_BYTES, MAX_EXAMPLES = 4 << 30, 2_000_000

@@ -10,7 +10,7 @@ import soundfile
 import soxr
 
 from host.data.dataset import PARTS, Form
-from host.errors import InputError
+from host.records.errors import InputError
 
 BASE_RATE_HZ = 16_000  # clips are kept at this rate, and each front end resamples from it
 FULL_SCALE = 32768

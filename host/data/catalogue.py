@@ -10,7 +10,7 @@ from typing import Protocol
 import numpy as np
 
 from host.data.dataset import Form
-from host.errors import InputError
+from host.records.errors import InputError
 
 UNKNOWN, SILENCE, NOISE_FOLDER = "_unknown_", "_silence_", "_background_noise_"
 PART_NAMES = {

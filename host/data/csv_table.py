@@ -11,7 +11,7 @@ from statistics import mode
 
 import numpy as np
 
-from host.errors import InputError
+from host.records.errors import InputError
 
 MAX_FILE_BYTES, MAX_LINE_CHARACTERS = 256 << 20, 32_768
 SEPARATORS = "\t;|, "

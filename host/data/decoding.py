@@ -15,7 +15,7 @@ from host.data.catalogue import SILENCE, Catalogue, Entry, array_digest
 from host.data.dataset import PARTS, Dataset, Form
 from host.data.images import resize_images
 from host.data.splitting import Split
-from host.errors import InputError, unreadable_files
+from host.records.errors import InputError, unreadable_files
 
 ENTRIES_AT_ONCE = 16
 MAX_EXAMPLE_VALUES = 200_000

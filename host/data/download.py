@@ -9,7 +9,7 @@ from filelock import FileLock
 
 from codegen.toolchain import cache_folder
 from host.data.sources import data_folder
-from host.errors import InputError
+from host.records.errors import InputError
 
 TIMEOUT_S = 30
 

@@ -11,7 +11,7 @@ from host.data.images import ImageReader
 from host.data.options import DataOptions
 from host.data.series import SeriesReader
 from host.data.sources import is_hidden, visible_children
-from host.errors import InputError
+from host.records.errors import InputError
 
 LIST_FILES = {"validation_list.txt": "validation", "testing_list.txt": "test"}
 KINDS_BY_SUFFIX = {

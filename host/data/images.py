@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from host.data.dataset import Form
-from host.errors import InputError
+from host.records.errors import InputError
 
 MAX_SIDE = 96  # images are kept no larger, and each front end shrinks them from there
 PROBED_IMAGES = 100

@@ -12,7 +12,7 @@ from host.data.catalogue import array_digest
 from host.data.csv_table import read_table
 from host.data.dataset import Form
 from host.data.options import DataOptions
-from host.errors import InputError, unreadable_files
+from host.records.errors import InputError, unreadable_files
 
 DEFAULT_WINDOW, MAX_WHOLE_ROWS = 128, 256
 WINDOWS_PER_ROW = {"train": 4, "validation": 2, "test": 2}

@@ -6,7 +6,7 @@ import zipfile
 import zlib
 from pathlib import Path
 
-from host.errors import InputError
+from host.records.errors import InputError
 
 BUILT_IN = Path(__file__).with_name("synthetic_words.tar.xz")
 MAX_ARCHIVE_BYTES = 32 << 30

@@ -7,7 +7,7 @@ import numpy as np
 
 from host.data.catalogue import SILENCE, UNKNOWN, Catalogue, Entry
 from host.data.dataset import PARTS, Dataset
-from host.errors import InputError
+from host.records.errors import InputError
 
 SHARES = {"train": 0.7, "validation": 0.15, "test": 0.15}
 MIN_EXAMPLES = {"train": 6, "validation": 1, "test": 1}

@@ -11,8 +11,8 @@ from codegen.graph import Graph, Tensor, require
 from codegen.native import NativeModel
 from host.data.dataset import DTYPES, Dataset, Form, Kind
 from host.data.decoding import fit_examples
-from host.errors import InputError
 from host.measuring.inputs import quantised
+from host.records.errors import InputError
 
 RANKS = {"audio": 1, "series": 2, "table": 2, "image": 3}
 Z_95 = 1.96
@@ -38,15 +38,22 @@ def wilson_interval(accuracy: float, count: int) -> tuple[float, float]:
 
 def input_form(graph: Graph) -> Form:
     """A model from elsewhere takes its values as they are, in one row."""
-    if not graph.labels or graph.data_kind not in DTYPES:
+    metadata = graph.metadata
+    if not metadata.labels or metadata.data_kind not in DTYPES:
         require(len(graph.inputs) == len(graph.outputs) == 1 < graph.outputs[0].size, "it is not a classifier")
         return Form("table", (1, graph.inputs[0].size))
-    source, kind = graph.inputs[0], cast(Kind, graph.data_kind)
+    source, kind = graph.inputs[0], cast(Kind, metadata.data_kind)
     fits = len(graph.inputs) == 1 and source.dtype == DTYPES[kind] and len(source.shape) == 1 + RANKS[kind]
-    fits &= graph.outputs[0].size == len(graph.labels) and bool(graph.sample_rate) == (kind == "audio")
+    fits &= graph.outputs[0].size == len(metadata.labels) and bool(metadata.sample_rate) == (kind == "audio")
     require(fits, "its description does not fit its input and output")
     units = (source.scale, source.zero_point) if kind == "image" else ()
-    return Form(kind, source.shape[1:], graph.sample_rate, tuple(graph.columns) if graph.columns else None, *units)
+    return Form(
+        kind,
+        source.shape[1:],
+        metadata.sample_rate,
+        tuple(metadata.columns) if metadata.columns else None,
+        *units,
+    )
 
 
 def _in_units_of(tensor: Tensor, values: np.ndarray) -> np.ndarray:

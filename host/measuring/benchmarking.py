@@ -5,12 +5,12 @@ from pathlib import Path
 
 from codegen.tflite_reader import read_model_file
 from host.board.connection import Board
-from host.errors import about_model
 from host.measuring.deployment import deploy
 from host.measuring.inputs import read_inputs
-from host.measuring.result import Measurement
 from host.measuring.session import measure
 from host.power.kit import Capture
+from host.records.errors import about_model
+from host.records.measurement import Measurement
 
 
 def bench_files(

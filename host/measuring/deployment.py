@@ -10,7 +10,7 @@ from codegen.step import Target
 from codegen.tflite_reader import parse_graph
 from codegen.tflm import OPERATOR_SETS
 from host.board.client import Identity
-from host.errors import InputError
+from host.records.errors import InputError
 
 ENGINES = ("compiled", "tflm")
 HOPELESS_FACTOR = 4  # what is this much too large is refused without the work of compiling it

@@ -6,7 +6,7 @@ import numpy as np
 
 from codegen.fixed_point import round_half_away
 from codegen.graph import Graph, Tensor
-from host.errors import InputError
+from host.records.errors import InputError
 
 
 def random_inputs(graph: Graph) -> list[np.ndarray]:

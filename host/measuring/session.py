@@ -11,11 +11,11 @@ from codegen.tflite_writer import serialise_graph
 from host.board.client import ModelLostError
 from host.board.connection import Board
 from host.measuring.deployment import Deployment
+from host.measuring.energy import measure_energy
 from host.measuring.inputs import random_inputs
 from host.measuring.reference import agree, reference_outputs
-from host.measuring.result import LayerCost, Measurement
-from host.power.energy import measure_energy
 from host.power.kit import Capture
+from host.records.measurement import LayerCost, Measurement
 
 UPLOAD_ATTEMPTS = 3
 SCREENING_WINDOWS, REPORTED_WINDOWS = 2, 5

@@ -6,9 +6,9 @@ from pathlib import Path
 from codegen.graph import require
 from codegen.tflite_writer import serialise_graph
 from host.data.dataset import Dataset, Form
+from host.records.genome import Gene, Genome
 from host.space.blocks import build_network
-from host.space.genome import Gene, Genome
-from host.training.quantisation import quantised_graph, untrained_parameters
+from host.space.quantisation import quantised_graph, untrained_parameters
 
 MAX_WEIGHTS = 4_000_000  # several times what any board stores
 REFERENCE_GENOME = (

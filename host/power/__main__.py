@@ -5,8 +5,8 @@ from dataclasses import asdict
 from pathlib import Path
 from statistics import median
 
-from host import cli
-from host.errors import InputError
+from host.commands import cli
+from host.records.errors import InputError
 
 PIECE_BYTES = 1 << 17
 MAX_METADATA_BYTES = 1 << 16

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from host.errors import InputError
+from host.records.errors import InputError
 
 NOMINAL_OHMS = (1031.64, 101.65, 10.15, 0.94, 0.043)
 RANGES = len(NOMINAL_OHMS)

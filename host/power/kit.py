@@ -9,9 +9,9 @@ from typing import Literal, Protocol, TypeVar
 
 from ppk2_api.ppk2_api import PPK2_API, PPK2_Command
 
-from host.errors import HardwareError, InputError
 from host.power.calibration import Calibration
 from host.power.windows import WindowIntegrator
+from host.records.errors import HardwareError, InputError
 
 READ_BYTES = 16384
 ANSWER_TIMEOUT_S = 2.0  # the stream can lag by a second just after it starts

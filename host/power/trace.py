@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from host.measuring.result import Trace
 from host.power.decoder import Decoder
 from host.power.kit import Capture, PowerKit
 from host.power.samples import SAMPLE_RATE_HZ
+from host.records.measurement import Trace
 
 POINTS = 300
 MARGIN_MS = 15

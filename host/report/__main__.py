@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from host import cli
+from host.commands import cli
 
 
 def add_arguments(parser: ArgumentParser) -> None:

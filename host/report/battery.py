@@ -1,6 +1,6 @@
 """How long a battery lasts."""
 
-from host.errors import InputError
+from host.records.errors import InputError
 
 
 def battery_hours(

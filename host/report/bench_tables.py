@@ -6,7 +6,7 @@ from pathlib import Path
 
 from rich.table import Table
 
-from host.measuring.result import Measurement
+from host.records.measurement import Measurement
 from host.report.terminal import table
 
 

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from host.evolution.candidate import Candidate, State
-from host.measuring.result import Trace
+from host.records.candidate import Candidate, State
+from host.records.measurement import Trace
 
 Chart = dict[str, Any]
 Row = dict[str, Any]

@@ -12,8 +12,8 @@ from typing import Any
 
 import vl_convert
 
-from host.errors import InputError
-from host.evolution.candidate import Candidate
+from host.records.candidate import Candidate
+from host.records.errors import InputError
 from host.report.page import candidates_csv, render_page, run_charts
 from host.report.summary import summarise
 from host.store.run_folder import UNFINISHED_PREFIX

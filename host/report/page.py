@@ -12,8 +12,8 @@ from typing import Any
 import jinja2
 import vl_convert
 
-from host.evolution.candidate import Candidate
-from host.evolution.objective import Fitness
+from host.records.candidate import Candidate
+from host.records.objective import Fitness
 from host.report import charts
 from host.report.bench_tables import spreadsheet_text
 from host.report.charts import Chart, Row

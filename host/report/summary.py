@@ -4,12 +4,12 @@ import json
 from collections import Counter
 from typing import Any
 
-from host.evolution.candidate import Candidate, State
-from host.evolution.objective import Fitness
-from host.evolution.population import hypervolume, pareto_front
 from host.measuring.accuracy import wilson_interval
-from host.space.genome import genome_to_json
+from host.records.candidate import Candidate, State
+from host.records.genome import genome_to_json
+from host.records.objective import Fitness
 from host.store.run_store import RunStore
+from host.strategies.population import hypervolume, pareto_front
 
 SUMMARY_VERSION = 1
 

@@ -5,9 +5,9 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from host.errors import InputError
-from host.evolution.objective import Limits
-from host.measuring.result import Measurement
+from host.records.errors import InputError
+from host.records.measurement import Measurement
+from host.records.objective import Limits
 from host.report.files import write_results
 from host.report.summary import result_models, summarise
 from host.store.run_store import RunStore

@@ -7,8 +7,8 @@ from typing import Any
 
 from codegen.graph import ModelError
 from host.board.choice import BoardChoice
-from host.errors import InputError
-from host.measuring.station import Station
+from host.places.station import Station
+from host.records.errors import InputError
 from host.report.files import write_results
 from host.report.summary import result_models, summarise
 from host.store.run_folder import locked_run

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 from host.data.dataset import Dataset
+from host.records.genome import Genome
 from host.space.front_ends import FRONT_ENDS
-from host.space.genome import Genome
 from host.space.network import Network, Pair
 
 # Every other setting is cheaper when smaller.

@@ -10,11 +10,11 @@ from pydantic import Field, NonNegativeInt, model_validator
 
 from codegen.kernels.audio import WINDOW_SIZES
 from host.data.dataset import Dataset
-from host.errors import InputError
-from host.section import Section
+from host.records.errors import InputError
+from host.records.genome import Gene, Genome
+from host.records.section import Section
 from host.space.blocks import BLOCKS, NECKS
 from host.space.front_ends import BY_KIND, FRONT_ENDS
-from host.space.genome import Gene, Genome
 
 START, END = "start", "end"
 MAX_GENES = 128

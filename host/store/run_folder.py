@@ -9,9 +9,9 @@ from typing import Any
 import filelock
 
 from host.data.sources import visible_children
-from host.errors import InputError
+from host.places.local import LOG_NAME
+from host.records.errors import InputError
 from host.store.run_store import STORE_NAME, RunStore
-from host.training.workers import LOG_NAME
 
 SCRATCH_NAME, LOCK_NAME, UNFINISHED_PREFIX = ".scratch", ".lock", ".unfinished-"
 OWN_NAMES = (SCRATCH_NAME, LOCK_NAME, LOG_NAME, *(STORE_NAME + ending for ending in ("", "-journal", "-wal", "-shm")))

@@ -8,11 +8,11 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from host.errors import InputError
-from host.evolution.candidate import Candidate, State
-from host.measuring.result import Measurement
-from host.space.genome import genome_from_json, genome_to_json
-from host.training.job import Trained
+from host.records.candidate import Candidate, State
+from host.records.errors import InputError
+from host.records.genome import genome_from_json, genome_to_json
+from host.records.job import Trained
+from host.records.measurement import Measurement
 
 STORE_NAME = "run.sqlite"
 FORMAT_VERSION = 1

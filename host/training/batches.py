@@ -6,10 +6,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from host.data.audio import BASE_RATE_HZ, resample_clips
+from host.records.job import Recipe
 from host.space.front_ends import FrontEnd
 from host.training import augmentation
 from host.training.features import FeatureMaker
-from host.training.job import Recipe
 
 EXAMPLES_AT_ONCE = 512  # are augmented together
 MAX_SOUND_COPIES, MAX_SOUND_COPY_BYTES, SOUND_COPY_TIME_SHARE = 24, 400 << 20, 0.15

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from host.space.genome import Genome
+from host.records.genome import Genome
+from host.records.job import Inheritance
 from host.space.network import Network
-from host.training.job import Inheritance
 
 Weights = dict[int, list[np.ndarray]]  # by layer: kernel, then the bias or the normalisation's four vectors
 NEW_INPUT_GAIN = 0.2  # weights from channels that the parent lacked start small

@@ -8,13 +8,13 @@ import numpy as np
 from codegen.native import NativeModel
 from codegen.tflite_writer import serialise_graph
 from host.data.dataset import Dataset
+from host.records.job import Failed, Recipe, Trained, TrainingJob
 from host.space.blocks import build_network
+from host.space.quantisation import Parameters, quantised_graph
 from host.training.augmentation import vary_features
 from host.training.batches import batches, with_sound_copies
 from host.training.features import FeatureMaker
 from host.training.inheritance import inherit, pack_weights
-from host.training.job import Failed, Recipe, Trained, TrainingJob
-from host.training.quantisation import Parameters, quantised_graph
 from host.training.schedule import stages
 from host.training.trainable import Trainable, folded_weights, initial_weights
 

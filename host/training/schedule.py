@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Iterator
 
-from host.training.job import TrainingJob
+from host.records.job import TrainingJob
 
 EPOCHS, MIN_STEPS, MAX_STEPS = 10, 400, 2000
 PROBE_SHARE = 0.25  # of the steps, after which a weak candidate stops

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from host.records.job import Recipe
 from host.space.network import Layer, Network
 from host.training.inheritance import Weights
-from host.training.job import Recipe
 
 NORMALISATION_MOMENTUM = 0.9
 EPSILON = 1e-3

@@ -9,7 +9,7 @@ import threading
 from functools import cache
 
 from host.data.dataset import Dataset
-from host.training.job import Failed, Trained, TrainingJob
+from host.records.job import Failed, Trained, TrainingJob
 
 JOBS_PER_PROCESS = 60  # TensorFlow grows with every model
 NICENESS = 5

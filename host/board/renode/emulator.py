@@ -9,7 +9,7 @@ from pathlib import Path
 
 from host.board.serial_link import SerialLink
 from host.board.specs import PROJECT_ROOT, REFERENCE_BOARD, board_spec
-from host.errors import HardwareError, InputError
+from host.records.errors import HardwareError, InputError
 
 WEST_BUILD = Path("build", "zephyr", "zephyr.elf")
 START_TIMEOUT_S = 90.0

@@ -11,7 +11,7 @@ from host.board.protocol import RestartCause
 from host.board.specs import BoardSpec
 from host.board.virtual.clock import NO_DEADLINE, Clock
 from host.board.virtual.firmware import FLASH_MIRROR_ADDRESS, RAM_ADDRESS, firmware_image
-from host.errors import InputError
+from host.records.errors import InputError
 
 SUPERVISOR_CALL = 2
 NEVER_REACHED = 0xFFFF_FFF0

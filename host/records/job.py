@@ -5,8 +5,8 @@ from typing import Literal
 
 from pydantic import NonNegativeFloat, PositiveInt
 
-from host.section import Section
-from host.space.genome import Genome
+from host.records.genome import Genome
+from host.records.section import Section
 
 
 class Recipe(Section):

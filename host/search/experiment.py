@@ -18,18 +18,18 @@ from host.data.dataset import Dataset
 from host.data.decoding import decode_dataset
 from host.data.loading import Data, catalogue, data_name
 from host.data.splitting import require_enough_examples, split_catalogue
-from host.equipment import open_stations, start_workers
-from host.errors import InputError
-from host.evolution.plan import Plan
-from host.evolution.search import Search
 from host.measuring.accuracy import evaluate_model
-from host.measuring.meter import BoardMeter
-from host.measuring.station import BoardFacts
+from host.places.meter import BoardMeter
+from host.places.station import BoardFacts
+from host.records.errors import InputError
+from host.records.section import checked
 from host.report.files import Reporter
 from host.report.summary import summarise
 from host.report.terminal import progress_display
-from host.section import checked
-from host.settings import Settings
+from host.search.equipment import open_stations, start_workers
+from host.search.loop import Search
+from host.search.plan import Plan
+from host.search.settings import Settings
 from host.space.pool import GenePool
 from host.store.run_folder import claim_run, require_same_search
 from host.store.run_store import RunStore

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Container
 from random import Random
 
-from host.evolution import paper_operators
-from host.evolution.candidate import Candidate
-from host.evolution.operators import cross, mutate, resize
-from host.evolution.plan import Plan
-from host.evolution.population import Population
-from host.space.genome import Genome
+from host.records.candidate import Candidate
+from host.records.genome import Genome
+from host.search.plan import Plan
+from host.strategies import paper_operators
+from host.strategies.operators import cross, mutate, resize
+from host.strategies.population import Population
 
 CROSSOVER_SHARE = 0.15
 EXTRA_MUTATION_SHARE = 0.35

@@ -17,13 +17,13 @@ from urllib.parse import urlsplit
 from filelock import FileLock
 
 from host.board.choice import BoardChoice
-from host.cluster_settings import quiet_environment
 from host.data.dataset import Dataset
-from host.errors import HardwareError, InputError
-from host.measuring.result import Measurement
-from host.measuring.station import BoardFacts, Station
+from host.places.cluster_settings import quiet_environment
+from host.places.station import BoardFacts, Station
+from host.records.errors import HardwareError, InputError
+from host.records.job import Failed, Trained, TrainingJob
+from host.records.measurement import Measurement
 from host.training import worker
-from host.training.job import Failed, Trained, TrainingJob
 
 CHUNK_BYTES = 32 << 20
 RETRIES = 3  # on other nodes, when one dies

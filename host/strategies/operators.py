@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from random import Random
 
+from host.records.genome import Gene, Genome
 from host.space.blocks import CHEAPER_WHEN_LARGER
-from host.space.genome import Gene, Genome
 from host.space.pool import START, GenePool
 
 ATTEMPTS = 50

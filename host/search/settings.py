@@ -9,14 +9,14 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from host.data.dataset import Dataset, Kind
 from host.data.options import DataOptions
-from host.errors import InputError
-from host.evolution.objective import Fitness, Limits
-from host.evolution.plan import Evolution, Plan
-from host.section import Section, checked
+from host.records.errors import InputError
+from host.records.job import Recipe
+from host.records.objective import Fitness, Limits
+from host.records.section import Section, checked
+from host.search.plan import Evolution, Plan
 from host.space.pool import START, GenePool
-from host.training.job import Recipe
 
-PRESETS = Path(__file__).with_name("presets")
+PRESETS = Path(__file__).parents[1] / "presets"
 PAPER_POOLS = {"1d": "waveform", "2d": "stft"}
 MAX_CONFIG_BYTES = 1 << 20
 SCORING_S_PER_EXAMPLE = 0.0005  # kept back for the last models

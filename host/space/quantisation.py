@@ -8,6 +8,7 @@ from tflite import ActivationFunctionType, Padding
 
 from codegen.building import Chain, integers, like
 from codegen.graph import Graph, Tensor
+from codegen.metadata import Metadata
 from host.data.dataset import Dataset
 from host.space.network import Layer, Network
 
@@ -73,14 +74,14 @@ def quantised_graph(network: Network, parameters: Parameters, dataset: Dataset, 
             _append_layer(chain, layer, others, parameters.ranges[index], parameters.weights.get(index))
         tensors.append(chain.last)
     chain.add("SOFTMAX", output=Tensor.quantised((1, len(dataset.labels)), np.int8, 1 / 256, -128), Beta=1.0)
-    return replace(
-        chain.graph(),
+    metadata = Metadata(
         labels=dataset.labels,
         sample_rate=form.sample_rate,
         data_kind=form.kind,
         columns=list(form.columns) if form.columns else None,
         data_fingerprint=dataset.fingerprint,
     )
+    return replace(chain.graph(), metadata=metadata)
 
 
 def _activation_tensor(shape: tuple[int, ...], low: float, high: float) -> Tensor:

@@ -10,11 +10,11 @@ from typing import Protocol
 
 from codegen.graph import ModelError
 from host.data.dataset import Dataset
-from host.errors import HardwareError, InputError
-from host.measuring.result import Measurement
-from host.measuring.station import BoardFacts
 from host.measuring.untrained import reference_model, untrained_model
-from host.space.genome import Genome
+from host.places.station import BoardFacts
+from host.records.errors import HardwareError, InputError
+from host.records.genome import Genome
+from host.records.measurement import Measurement
 
 RECONNECT_INTERVAL_S = 2.0
 POLL_S = 0.1

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from host.data.dataset import Dataset
 from host.processes import module_command
+from host.records.job import Failed, Trained, TrainingJob
 from host.training import worker
-from host.training.job import Failed, Trained, TrainingJob
 
 MAX_DEFAULT_WORKERS = 8
 LOG_NAME = "workers.log"

@@ -4,8 +4,8 @@ from typing import Literal
 
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
-from host.measuring.result import Measurement
-from host.section import Section
+from host.records.measurement import Measurement
+from host.records.section import Section
 
 TIE_BREAKING_WEIGHT = 0.01
 

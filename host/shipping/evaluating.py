@@ -11,17 +11,17 @@ from host.data.decoding import decode_dataset
 from host.data.loading import Data, catalogue, data_name
 from host.data.options import DataOptions
 from host.data.splitting import split_catalogue
-from host.errors import InputError, about_model
 from host.measuring.accuracy import evaluate_model, input_form
+from host.records.errors import InputError, about_model
 
 
 def evaluate_file(model: Path, data: Data, part: str | None = None, group_pattern: str | None = None) -> dict[str, Any]:
     with about_model(model), tempfile.TemporaryDirectory(prefix="evoboard-", ignore_cleanup_errors=True) as scratch:
         graph = parse_graph(read_model_file(model))
-        labels = graph.labels if graph.data_kind else list(map(str, range(graph.outputs[0].size)))
+        labels = graph.metadata.labels if graph.metadata.data_kind else list(map(str, range(graph.outputs[0].size)))
         options = DataOptions(labels, group_pattern=group_pattern, model_form=input_form(graph))
         found, _ = catalogue(data, options, Path(scratch))
-        holds_training_examples = found.fingerprint == graph.data_fingerprint or "test" in found.given_parts
+        holds_training_examples = found.fingerprint == graph.metadata.data_fingerprint or "test" in found.given_parts
         part = part or ("test" if holds_training_examples else "all")
         parts, split = PARTS if part == "all" else [part], split_catalogue(found)
         if not any(split.entries.get(name) for name in parts):

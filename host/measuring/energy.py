@@ -5,8 +5,8 @@ from functools import partial
 from statistics import median
 
 from host.board.client import Runner
-from host.errors import HardwareError
 from host.power.kit import Capture, PowerKit
+from host.records.errors import HardwareError
 
 MIN_WINDOW_MS = 50  # 5,000 samples
 COLD_CACHE_MATTERS_MS = 3  # a shorter inference gets noticeably faster when it is repeated

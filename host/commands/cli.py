@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 
 from rich.console import Console
 
-from host.errors import HardwareError, InputError
+from host.records.errors import HardwareError, InputError
 
 COMMANDS = {
     "evolve": "host.evolve",

@@ -7,9 +7,9 @@ from random import Random
 import moocore
 import numpy as np
 
-from host.evolution.candidate import Candidate, State
-from host.evolution.objective import Fitness
-from host.evolution.plan import Plan
+from host.records.candidate import Candidate, State
+from host.records.objective import Fitness
+from host.search.plan import Plan
 
 MISSES_KEPT = 3
 TOURNAMENT_SIZE = 3

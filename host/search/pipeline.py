@@ -9,12 +9,12 @@ from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 from codegen.graph import ModelError
-from host.evolution.candidate import Candidate, State
-from host.evolution.plan import Plan
-from host.measuring.result import Measurement
-from host.space.genome import Genome
+from host.records.candidate import Candidate, State
+from host.records.genome import Genome
+from host.records.job import Failed, Inheritance, Trained, TrainingJob
+from host.records.measurement import Measurement
+from host.search.plan import Plan
 from host.store.run_store import RunStore
-from host.training.job import Failed, Inheritance, Trained, TrainingJob
 
 MAX_CANDIDATE_SHARE = 0.06  # of the time, so that a search on heavy data still tries several
 

@@ -5,13 +5,12 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
 
-from host import cluster
 from host.board.choice import BoardChoice
-from host.errors import InputError
-from host.measuring import meter
-from host.measuring.station import Station
-from host.settings import Settings
-from host.training.workers import LocalWorkers, default_workers
+from host.places import cluster, meter
+from host.places.local import LocalWorkers, default_workers
+from host.places.station import Station
+from host.records.errors import InputError
+from host.search.settings import Settings
 
 
 def open_stations(stack: ExitStack, settings: Settings) -> Mapping[str, meter.Station]:

@@ -2,8 +2,8 @@
 
 from random import Random
 
+from host.records.genome import Genome
 from host.space.blocks import NECKS
-from host.space.genome import Genome
 from host.space.pool import GenePool
 
 CUT_ATTEMPTS = 100

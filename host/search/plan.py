@@ -5,10 +5,10 @@ from typing import Literal
 
 from pydantic import Field, NonNegativeInt, PositiveInt
 
-from host.evolution.objective import Fitness, Limits
-from host.section import Section
+from host.records.job import Recipe
+from host.records.objective import Fitness, Limits
+from host.records.section import Section
 from host.space.pool import GenePool
-from host.training.job import Recipe
 
 
 class Evolution(Section):

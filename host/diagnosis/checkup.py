@@ -13,11 +13,11 @@ from codegen.toolchain import ToolchainError
 from host.board import discovery
 from host.board.choice import BoardChoice
 from host.board.connection import Board, open_board
-from host.errors import HardwareError, InputError
 from host.measuring.deployment import deploy
-from host.measuring.result import Measurement
 from host.measuring.session import measure
 from host.measuring.untrained import reference_model
+from host.records.errors import HardwareError, InputError
+from host.records.measurement import Measurement
 
 MAX_IDLE_SHARE = 0.5  # of the running current
 

@@ -8,14 +8,14 @@ import math
 import time
 from collections.abc import Callable
 
-from host.errors import InputError
-from host.evolution.breeding import propose
-from host.evolution.candidate import Candidate, State
-from host.evolution.pipeline import Meter, Passage, Pipeline, Workers
-from host.evolution.plan import Plan
-from host.evolution.population import Population
-from host.space.genome import Genome
+from host.records.candidate import Candidate, State
+from host.records.errors import InputError
+from host.records.genome import Genome
+from host.search.pipeline import Meter, Passage, Pipeline, Workers
+from host.search.plan import Plan
 from host.store.run_store import RunStore
+from host.strategies.breeding import propose
+from host.strategies.population import Population
 
 CLOSING_S = 8.0  # to convert, measure and test the finalists, and write the report
 GRACE_SHARE = 0.03  # of the time, for candidates that are still training when the finalists are due

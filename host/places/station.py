@@ -6,12 +6,12 @@ from dataclasses import dataclass, field, replace
 from codegen.graph import require
 from host.board.choice import BoardChoice
 from host.board.connection import open_board
-from host.errors import HardwareError
 from host.measuring.deployment import deploy, require_engine
-from host.measuring.result import Measurement
 from host.measuring.session import measure
 from host.power.kit import Capture
 from host.power.trace import trace_of
+from host.records.errors import HardwareError
+from host.records.measurement import Measurement
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from host.measuring.result import Measurement
-from host.space.genome import Genome
+from host.records.genome import Genome
+from host.records.measurement import Measurement
 
 
 class State(StrEnum):

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from host.errors import InputError
+from host.records.errors import InputError
 
 
 class Section(BaseModel):

@@ -1,0 +1,21 @@
+"""What evoboard stores in a .tflite file beside the graph: what its input is, and what its output means."""
+
+from pydantic import BaseModel, ConfigDict, Field
+
+METADATA_NAME = "evoboard"
+METADATA_VERSION = 2
+MAX_SAMPLE_RATE_HZ = 1_000_000
+
+
+class Metadata(BaseModel):
+    """All is empty for a model from elsewhere."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    version: int = METADATA_VERSION
+    task: str = "classify"  # version 1 had no other
+    labels: list[str] | None = None
+    sample_rate: int | None = Field(default=None, gt=0, le=MAX_SAMPLE_RATE_HZ)
+    data_kind: str | None = None
+    columns: list[str] | None = None
+    data_fingerprint: str | None = None  # of the recordings that it was searched on

@@ -1,0 +1,1 @@
+"""The records that cross packages. This package imports no other."""

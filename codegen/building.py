@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from codegen.graph import Graph, Operator, Shape, Tensor
+from codegen.graph import RESOURCE, Graph, Operator, Shape, Tensor, require
 
 OPTIONS_TABLES = {"ADD": "AddOptions", "SUB": "SubOptions", "MUL": "MulOptions", "DIV": "DivOptions"} | {
     "GATHER": "GatherOptions",
@@ -16,6 +16,7 @@ OPTIONS_TABLES = {"ADD": "AddOptions", "SUB": "SubOptions", "MUL": "MulOptions",
     "DEPTHWISE_CONV_2D": "DepthwiseConv2DOptions",
     "FULLY_CONNECTED": "FullyConnectedOptions",
     "SOFTMAX": "SoftmaxOptions",
+    "STRIDED_SLICE": "StridedSliceOptions",
 }
 
 
@@ -30,6 +31,20 @@ def integers(values: Any) -> Tensor:
 def like(tensor: Tensor, shape: Shape) -> Tensor:
     """Of the same type and units."""
     return Tensor(shape, tensor.dtype, tensor.scales, tensor.zero_points)
+
+
+def variable_handle(name: str) -> Operator:
+    handle = Tensor((), np.dtype(np.uint8), foreign_type=RESOURCE)
+    return Operator("VAR_HANDLE", [], [handle], {"Container": b"", "SharedName": name.encode()}, "VarHandleOptions")
+
+
+def last_rows(source: Tensor, rows: int) -> Operator:
+    """The end of `source` along axis 1."""
+    rank = len(source.shape)
+    begin = [0, source.shape[1] - rows] + [0] * (rank - 2)
+    bounds = [integers(begin), integers(source.shape), integers([1] * rank)]
+    output = like(source, (1, rows, *source.shape[2:]))
+    return Operator("STRIDED_SLICE", [source, *bounds], [output], {}, "StridedSliceOptions")
 
 
 class Chain:
@@ -53,6 +68,37 @@ class Chain:
 
     def quantise(self, dtype: Any, scale: float, zero_point: int = 0) -> Tensor:
         return self.add("QUANTIZE", output=Tensor.quantised(self.last.shape, dtype, scale, zero_point))
+
+    def with_history(self, rows: int) -> Tensor:
+        """Puts the `rows` that came before in front of `last`, along axis 1. At first they hold the zero point."""
+        new = self.last
+        require(len(new.shape) >= 2 and new.shape[0] == 1, f"a history needs the shape (1, rows, ...), not {new.shape}")
+        require(rows >= 0, f"a history cannot have {rows} rows")
+        if rows == 0:
+            return new
+        past, joined = like(new, (1, rows, *new.shape[2:])), like(new, (1, rows + new.shape[1], *new.shape[2:]))
+        handle, kept = variable_handle(self._new_variable(past)), last_rows(joined, rows)
+        self.operators += [
+            handle,
+            Operator("READ_VARIABLE", [handle.output], [past]),
+            Operator("CONCATENATION", [past, new], [joined], {"Axis": 1}, "ConcatenationOptions"),
+            kept,
+            Operator("ASSIGN_VARIABLE", [handle.output, kept.output], []),
+        ]
+        self.last = joined
+        return joined
+
+    def _new_variable(self, example: Tensor) -> str:
+        """Has the model's first call fill a variable like `example` with the zero point. Returns its name."""
+        if not self.operators or self.operators[0].kind != "CALL_ONCE":
+            subgraphs = {"InitSubgraphIndex": Graph([], [], [])}
+            self.operators.insert(0, Operator("CALL_ONCE", [], [], {}, "CallOnceOptions", subgraphs=subgraphs))
+        start = self.operators[0].subgraphs["InitSubgraphIndex"]
+        name = f"history{sum(operator.kind == 'VAR_HANDLE' for operator in start.operators)}"
+        handle, initial = variable_handle(name), like(example, example.shape)
+        initial.data = np.full(example.shape, example.zero_point, example.dtype)
+        start.operators += [handle, Operator("ASSIGN_VARIABLE", [handle.output, initial], [])]
+        return name
 
     def graph(self) -> Graph:
         return Graph([self.input], [self.last], self.operators)

@@ -10,6 +10,7 @@ from codegen.metadata import Metadata
 
 Shape = tuple[int, ...]
 MAX_TENSOR_BYTES = 64 << 20
+RESOURCE = "resource"  # the type of a variable's handle
 
 
 class ModelError(Exception):
@@ -35,7 +36,8 @@ class Tensor:
     data: np.ndarray | None = None
     name: str = ""
     is_variable: bool = False
-    foreign_type: str = ""  # such as "int4" or "resource", which only the tflm engine knows
+    initial: np.ndarray | None = None  # what a variable holds at the start, if not zero
+    foreign_type: str = ""  # one that NumPy lacks, such as "int4" or "resource"
     has_free_sizes: bool = False  # then `shape` is a guess until its operator has been lowered
 
     @classmethod
@@ -81,6 +83,7 @@ class Operator:
     options: dict[str, Any] = field(default_factory=dict)  # named as in the schema: "StrideW"
     options_table: str = ""  # "Conv2DOptions"
     intermediates: list[Tensor] = field(default_factory=list)
+    subgraphs: dict[str, "Graph"] = field(default_factory=dict)  # by the option that numbers each in a file
 
     def optional_input(self, index: int) -> Tensor | None:
         return self.inputs[index] if index < len(self.inputs) else None
@@ -114,3 +117,9 @@ class Graph:
     outputs: list[Tensor]
     operators: list[Operator]
     metadata: Metadata = field(default_factory=Metadata)
+
+    @property
+    def all_operators(self) -> list[Operator]:
+        """With those of the graphs that it calls."""
+        called = (graph for operator in self.operators for graph in operator.subgraphs.values())
+        return [*self.operators, *(operator for graph in called for operator in graph.all_operators)]

@@ -1,44 +1,42 @@
 """Walks a graph and asks the kernels what each operator becomes."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from codegen.fusion import fuse_padding
-from codegen.graph import Graph, ModelError, Operator, Tensor, UnsupportedError, require
+from codegen.graph import Graph, ModelError, Operator, UnsupportedError, require
+from codegen.history import keep_histories_in_place
 from codegen.kernels import KERNELS
 from codegen.kernels.folding import INTEGER_ARITHMETIC, fold_integers
-from codegen.step import Alias, Expansion, Folded, Lowered, Step, Target
-
-
-@dataclass
-class LoweredGraph:
-    steps: list[tuple[int, Step]]  # each with its operator's index; an operator may have none, or several
-    storage: dict[Tensor, Tensor]  # for each run-time tensor, the one that owns its bytes
+from codegen.step import Alias, Expansion, Folded, Lowered, LoweredGraph, Place, Target
+from codegen.variables import resolve_variables
 
 
 def lower_graph(graph: Graph, target: Target) -> LoweredGraph:
     require_not_hybrid(graph)
-    if missing := sorted({operator.kind for operator in graph.operators} - {*KERNELS, *INTEGER_ARITHMETIC}):
+    settled = resolve_variables(graph)
+    operators = [operator for operator in graph.operators if operator not in settled]
+    if missing := sorted({operator.kind for operator in operators} - {*KERNELS, *INTEGER_ARITHMETIC}):
         raise UnsupportedError(f"unsupported operators: {', '.join(missing)}")
-    if foreign := sorted({t.foreign_type for op in graph.operators for t in (*op.inputs, *op.outputs) if t} - {""}):
+    if foreign := sorted({t.foreign_type for op in operators for t in (*op.inputs, *op.outputs) if t} - {""}):
         raise UnsupportedError(f"{' and '.join(foreign)} tensors are not supported")
     require(all(t.data is None for t in graph.inputs), "the file is damaged: an input is empty or constant")
-    lowered, fused = LoweredGraph([], {tensor: tensor for tensor in graph.inputs}), fuse_padding(graph)
+    lowered = LoweredGraph([], {tensor: Place(tensor) for tensor in graph.inputs})
+    settled |= fuse_padding(graph)
     unsupported = []
     for index, operator in enumerate(graph.operators):
         try:
-            if operator not in fused:
+            if operator not in settled:
                 _append(lowered, index, operator, target)
         except UnsupportedError as error:
             unsupported.append(f"operator {index} ({operator.kind}): {error}")
-            lowered.storage.update({tensor: tensor for tensor in operator.outputs})
+            lowered.storage.update({tensor: Place(tensor) for tensor in operator.outputs})
         except ModelError as error:
             if not unsupported:  # otherwise it may only be a consequence
                 raise ModelError(f"operator {index} ({operator.kind}): {error}") from error
     if unsupported:
         raise UnsupportedError("; ".join(unsupported))
     require(all(t in lowered.storage for t in graph.outputs), "an output does not depend on any input")
+    keep_histories_in_place(lowered, graph.outputs, target)
     return lowered
 
 
@@ -57,10 +55,11 @@ def _append(lowered: LoweredGraph, index: int, operator: Operator, target: Targe
     storage = lowered.storage
     for tensor in filter(None, operator.inputs):
         if tensor.is_variable:
-            storage.setdefault(tensor, tensor)
+            storage.setdefault(tensor, Place(tensor))
         require(tensor.data is not None or tensor in storage, "it reads a tensor that nothing has written")
     require(not any(t in storage for t in operator.outputs), "it writes a tensor that is already written")
-    require(len(set(operator.outputs)) == len(operator.outputs) > 0, "its outputs are missing or repeated")
+    require(operator.outputs or operator.kind == "ASSIGN_VARIABLE", "its outputs are missing")
+    require(len(set(operator.outputs)) == len(operator.outputs), "its outputs are repeated")
     result = _lower_operator(operator, target)
     if isinstance(result, Folded):
         for tensor, values in zip(operator.outputs, result.values, strict=True):
@@ -74,7 +73,7 @@ def _append(lowered: LoweredGraph, index: int, operator: Operator, target: Targe
         storage[operator.output] = storage[result.source]
     else:
         lowered.steps.append((index, result))
-        storage.update({tensor: tensor for tensor in operator.outputs})
+        storage.update({tensor: Place(tensor) for tensor in operator.outputs})
 
 
 def _lower_operator(operator: Operator, target: Target) -> Lowered:

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from codegen.graph import Graph, Tensor
-from codegen.program import Span, compile_graph
+from codegen.graph import Graph
+from codegen.program import compile_graph
 from codegen.rendering import render
 from codegen.step import Target
 from codegen.toolchain import LIBRARY_SUFFIX, build_host_library
@@ -20,29 +20,38 @@ class NativeModel:
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             path = Path(folder, "model" + LIBRARY_SUFFIX)
             build_host_library(render("native.c.j2", program=self._program), path, cpu="native")
-            self._run = ctypes.CDLL(str(path)).run
-        self._run.argtypes = [ctypes.c_void_p, ctypes.c_void_p]
+            self._library = ctypes.CDLL(str(path))
+        self._library.reset.argtypes = [ctypes.c_void_p]
+        self._library.run.argtypes = [*[ctypes.c_void_p] * 4, ctypes.c_size_t, ctypes.c_bool]
         self._constants = np.frombuffer(self._program.constants, np.uint8).copy()
+        self._stream_arena: np.ndarray | None = None
 
     def run(self, inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
         """Each array has one more axis than its tensor, for the examples. Each example starts afresh."""
+        return self._calls(self._fresh_arena(), inputs, keeps_state=False)
+
+    def stream(self, inputs: Sequence[np.ndarray], *, restart: bool = True) -> list[np.ndarray]:
+        """Like `run`, but the first axis is consecutive calls. Without `restart`, it continues the last stream."""
+        if restart or self._stream_arena is None:
+            self._stream_arena = self._fresh_arena()
+        return self._calls(self._stream_arena, inputs, keeps_state=True)
+
+    def _fresh_arena(self) -> np.ndarray:
         arena = np.zeros(self._program.arena_bytes, np.uint8)
+        self._library.reset(arena.ctypes.data)
+        return arena
 
-        def views(spans: list[Span], tensors: list[Tensor]) -> list[np.ndarray]:
-            return [np.ndarray(t.size, t.dtype, arena, span.offset) for span, t in zip(spans, tensors, strict=True)]
-
-        slots, outputs = (
-            views(self._program.inputs, self._graph.inputs),
-            views(self._program.outputs, self._graph.outputs),
-        )
+    def _calls(self, arena: np.ndarray, inputs: Sequence[np.ndarray], *, keeps_state: bool) -> list[np.ndarray]:
         count = len(inputs[0])
-        rows = [np.asarray(values).reshape(count, slot.size) for values, slot in zip(inputs, slots, strict=True)]
-        results = [np.empty((count, output.size), output.dtype) for output in outputs]
-        addresses = arena.ctypes.data, self._constants.ctypes.data
-        for example in range(count):
-            for slot, values in zip(slots, rows, strict=True):
-                slot[:] = values[example]
-            self._run(*addresses)
-            for result, output in zip(results, outputs, strict=True):
-                result[example] = output
-        return [result.reshape(count, *t.shape) for result, t in zip(results, self._graph.outputs, strict=True)]
+        rows = [
+            np.ascontiguousarray(values, tensor.dtype).reshape(count, tensor.size)
+            for values, tensor in zip(inputs, self._graph.inputs, strict=True)
+        ]
+        results = [np.empty((count, *tensor.shape), tensor.dtype) for tensor in self._graph.outputs]
+        sources, targets = _addresses(rows), _addresses(results)
+        self._library.run(arena.ctypes.data, self._constants.ctypes.data, sources, targets, count, keeps_state)
+        return results
+
+
+def _addresses(arrays: Sequence[np.ndarray]) -> ctypes.Array[ctypes.c_void_p]:
+    return (ctypes.c_void_p * len(arrays))(*(array.ctypes.data for array in arrays))

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from codegen.graph import Graph, Operator, Tensor, require
-from codegen.lowering import LoweredGraph, lower_graph
-from codegen.memory_plan import Buffer, align, arena_bytes, largest_gap, plan_memory
+from codegen.lowering import lower_graph
+from codegen.memory_plan import Buffer, Overlap, align, arena_bytes, largest_gap, plan_memory
 from codegen.rendering import c_type, render
-from codegen.step import Step, Target
+from codegen.step import LoweredGraph, Step, Target
 
 MARGIN_BYTES = 16  # at both ends of the arena: kernels load whole words, and ignore what is beside a tensor
 MAX_EXTRA_SPARE_BYTES = 4096  # and at most half of what the model needs
@@ -61,9 +61,10 @@ class _Linker:
         bytes_before, ram_bytes = self.constant_bytes, 0
         self.calls.append([self._call(f"{operator.kind.lower()}_{time}", time, step) for time, step in steps.items()])
         for time, step in steps.items():
-            used = [self.spares[time], *(self.spans[tensor] for tensor in _run_time_operands(step))]
+            used = [self.spares[time], *(self.spans[tensor] for tensor in step.run_time_operands)]
             ram_bytes = max(ram_bytes, step.scratch_bytes + _covered_bytes(used))
-        return Layer(index, self.spans[operator.outputs[0]], self.constant_bytes - bytes_before, ram_bytes)
+        output = self.spans[operator.outputs[0]] if operator.outputs else Span(0, 0)
+        return Layer(index, output, self.constant_bytes - bytes_before, ram_bytes)
 
     def _call(self, name: str, time: int, step: Step) -> str:
         parameters, arguments, spare = [], [], self.spares[time]
@@ -106,7 +107,11 @@ def compile_graph(original: Graph, target: Target) -> Program:
     spares = _spares(lowered, offsets)
     offsets = {buffer: MARGIN_BYTES + offset for buffer, offset in offsets.items()}
     require(arena_bytes(offsets) <= MAX_ARENA_BYTES, f"it needs more than {MAX_ARENA_BYTES >> 20} MB of RAM")
-    spans = {t: Span(offsets[buffers[owner]], t.size_bytes) for t, owner in lowered.storage.items() if owner in buffers}
+    spans = {
+        tensor: Span(offsets[buffers[place.owner]] + place.offset, tensor.size_bytes)
+        for tensor, place in lowered.storage.items()
+        if place.owner in buffers
+    }
 
     linker = _Linker(spans, {time: offsets[buffer] for time, buffer in scratch.items()}, spares)
     by_operator = itertools.groupby(enumerate(lowered.steps), key=lambda entry: entry[1][0])
@@ -114,7 +119,7 @@ def compile_graph(original: Graph, target: Target) -> Program:
         linker.layer(i, graph.operators[i], {time: step for time, (_, step) in group}) for i, group in by_operator
     ]
     definitions = dict.fromkeys(text for _, step in lowered.steps for text in step.definitions)
-    state = [(spans[t], t.zero_point if t.dtype == np.int8 else 0) for t in buffers if t.is_variable]
+    state = [(spans[tensor].offset, _initial_bytes(tensor)) for tensor in buffers if tensor.is_variable]
     return Program(
         source=render(
             "program.c.j2", definitions=definitions, functions=linker.functions, calls=linker.calls, state=state
@@ -151,29 +156,45 @@ def _covered_bytes(spans: list[Span]) -> int:
 
 def _private_copy(graph: Graph) -> Graph:
     """Lowering rewrites operators and fills in folded tensors. The weights themselves are shared."""
-    tensors = [t for operator in graph.operators for t in operator.inputs if t is not None]
+    tensors = [t for operator in graph.all_operators for t in operator.inputs if t is not None]
     return copy.deepcopy(graph, {id(tensor.data): tensor.data for tensor in tensors})
 
 
-def _run_time_operands(step: Step) -> list[Tensor]:
-    return [t for t in (step.reads | step.writes).values() if isinstance(t, Tensor) and t.data is None]
+def _initial_bytes(variable: Tensor) -> bytes:
+    if variable.initial is not None:
+        return variable.initial.tobytes()
+    return np.full(variable.size, variable.zero_point if variable.dtype == np.int8 else 0, variable.dtype).tobytes()
 
 
 def _buffers(graph: Graph, lowered: LoweredGraph) -> dict[Tensor, Buffer]:
     before_start, after_end = -1, len(lowered.steps)
     buffers: dict[Tensor, Buffer] = {}
-    uses = [graph.inputs, *(_run_time_operands(step) for _, step in lowered.steps), graph.outputs]
+    uses = [graph.inputs, *(step.run_time_operands for _, step in lowered.steps), graph.outputs]
     for time, tensors in enumerate(uses, start=before_start):
-        for owner in (lowered.storage[tensor] for tensor in tensors):
-            buffer = buffers.setdefault(owner, Buffer(owner.size_bytes, time, time))
+        for tensor in tensors:
+            place = lowered.storage[tensor]
+            buffer = buffers.setdefault(place.owner, Buffer(place.owner.size_bytes, time, time))
+            # Kernels may fill a tensor's last word, also where it starts inside one of its owner's.
+            buffer.size_bytes = max(buffer.size_bytes, place.offset + align(tensor.size_bytes))
             buffer.last_step = time
-            if owner.is_variable:
+            if place.owner.is_variable:
                 buffer.first_step, buffer.last_step = before_start, after_end
-
     for time, (_, step) in enumerate(lowered.steps):
-        for tensor, overlap in step.overlaps.items():
-            source = lowered.storage.get(tensor)
-            views = [other for other in _run_time_operands(step) if lowered.storage[other] is source]
-            if source and buffers[source].last_step == time and all(view in step.overlaps for view in views):
-                buffers[step.writes["output"]].may_overwrite[buffers[source]] = overlap
+        if step.overlaps:
+            _permit_overlaps(step, time, lowered, buffers)
     return buffers
+
+
+def _permit_overlaps(step: Step, time: int, lowered: LoweredGraph, buffers: dict[Tensor, Buffer]) -> None:
+    """Turns what a kernel promises about its tensors into what holds for the buffers that they lie in."""
+    storage, output = lowered.storage, lowered.storage[step.writes["output"]]
+    if buffers[output.owner].first_step != time:
+        return
+    for source in dict.fromkeys(storage[tensor].owner for tensor in step.overlaps if tensor in storage):
+        views = [tensor for tensor in step.run_time_operands if storage[tensor].owner is source]
+        if buffers[source].last_step != time or not all(view in step.overlaps for view in views):
+            continue
+        lead_bytes = max(step.overlaps[view].lead_bytes + output.offset - storage[view].offset for view in views)
+        exactly = any(step.overlaps[view].exactly for view in views)
+        if not exactly or (lead_bytes >= 0 and lead_bytes == align(lead_bytes)):
+            buffers[output.owner].may_overwrite[buffers[source]] = Overlap(max(lead_bytes, 0), exactly)

@@ -25,7 +25,7 @@ class SelfTest:
 
 def self_test(graph: Graph) -> SelfTest:
     """Of several inputs, the one with the most varied outputs. A saturated softmax would hide a fault."""
-    work = sum(operator.multiply_adds + operator.outputs[0].size for operator in graph.operators)
+    work = sum(operator.multiply_adds + sum(t.size for t in operator.outputs) for operator in graph.operators)
     model, tests = NativeModel(graph), []
     for trial in range(min(TRIALS, 1 + MAX_TRIAL_WORK // (work + 1))):
         seed, shift = trial << 24, trial % 8

@@ -22,6 +22,17 @@ class Spare:
     max_units: int
 
 
+@dataclass(frozen=True)
+class Move:
+    """A run of bytes that goes from one tensor to another."""
+
+    source: Tensor
+    target: Tensor
+    size_bytes: int
+    source_offset: int = 0
+    target_offset: int = 0
+
+
 @dataclass
 class Step:
     """`body` sees each entry of `reads` and `writes` as a typed pointer of that name, and `void *scratch`."""
@@ -33,6 +44,11 @@ class Step:
     spare: Spare | None = None
     overlaps: dict[Tensor, Overlap] = field(default_factory=dict)  # inputs that the output may overwrite
     definitions: list[str] = field(default_factory=list)  # C that `body` needs before it
+    moves: list[Move] = field(default_factory=list)  # if they are all that it does
+
+    @property
+    def run_time_operands(self) -> list[Tensor]:
+        return [t for t in (self.reads | self.writes).values() if isinstance(t, Tensor) and t.data is None]
 
 
 @dataclass
@@ -57,3 +73,17 @@ class Expansion:
 
 
 Lowered = Step | Alias | Folded | Expansion
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a run-time tensor's bytes are."""
+
+    owner: Tensor
+    offset: int = 0
+
+
+@dataclass
+class LoweredGraph:
+    steps: list[tuple[int, Step]]  # each with its operator's index; an operator may have none, or several
+    storage: dict[Tensor, Place]

@@ -5,6 +5,11 @@ import tflite
 
 FILE_IDENTIFIER = b"TFL3"
 SCHEMA_VERSION = 3
+SUBGRAPH_OPTIONS = {
+    "CALL_ONCE": ("InitSubgraphIndex",),
+    "IF": ("ThenSubgraphIndex", "ElseSubgraphIndex"),
+    "WHILE": ("CondSubgraphIndex", "BodySubgraphIndex"),
+}
 
 
 def enum_names(enum: type) -> dict[int, str]:

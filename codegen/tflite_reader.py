@@ -17,7 +17,9 @@ MAX_OPERATORS = 2048
 MAX_TENSORS = 8192
 MAX_OPERANDS = 256
 MAX_RANK = 8
+MAX_CALL_DEPTH = 8
 MAX_NAME_CHARACTERS = 200
+BUILTIN_CODE_SLOT = 10  # of the fourth field, in the table of an OperatorCode
 
 
 def read_model_file(path: Path) -> bytes:
@@ -51,17 +53,36 @@ def _buffer(model: Any, index: int) -> np.ndarray:
     return _vector(model.Buffers(index), "Data", MAX_FILE_BYTES, np.uint8)
 
 
+class _Subgraphs:
+    """Each call gets a graph of its own. The limits hold for all of them together."""
+
+    def __init__(self, model: Any) -> None:
+        self.model = model
+        self.tensor_count = self.operator_count = 0
+
+    def read(self, index: int, depth: int = 0) -> Graph:
+        require(0 <= index < self.model.SubgraphsLength(), "the file is damaged: a subgraph is missing")
+        require(depth <= MAX_CALL_DEPTH, f"its subgraphs call each other more than {MAX_CALL_DEPTH} deep")
+        model, table = self.model, self.model.Subgraphs(index)
+        self.tensor_count += table.TensorsLength()
+        self.operator_count += table.OperatorsLength()
+        require(self.tensor_count <= MAX_TENSORS, f"more than the limit of {MAX_TENSORS} tensors")
+        require(self.operator_count <= MAX_OPERATORS, f"more than the limit of {MAX_OPERATORS} operators")
+        tensors = {i: _tensor(model, table.Tensors(i)) for i in range(table.TensorsLength())}
+        operators = [_operator(model, table.Operators(i), tensors) for i in range(table.OperatorsLength())]
+        for operator in operators:
+            for option in layout.SUBGRAPH_OPTIONS.get(operator.kind, ()):
+                operator.subgraphs[option] = self.read(operator.options.pop(option), depth + 1)
+        return Graph(
+            inputs=[tensors[i] for i in _vector(table, "Inputs", MAX_OPERANDS)],
+            outputs=[tensors[i] for i in _vector(table, "Outputs", MAX_OPERANDS)],
+            operators=operators,
+        )
+
+
 def _graph(model: Any) -> Graph:
     require(model.SubgraphsLength(), "the file is damaged: it holds no graph")
-    subgraph = model.Subgraphs(0)
-    require(subgraph.TensorsLength() <= MAX_TENSORS, f"more than the limit of {MAX_TENSORS} tensors")
-    require(subgraph.OperatorsLength() <= MAX_OPERATORS, f"more than the limit of {MAX_OPERATORS} operators")
-    tensors = {i: _tensor(model, subgraph.Tensors(i)) for i in range(subgraph.TensorsLength())}
-    graph = Graph(
-        inputs=[tensors[i] for i in _vector(subgraph, "Inputs", MAX_OPERANDS)],
-        outputs=[tensors[i] for i in _vector(subgraph, "Outputs", MAX_OPERANDS)],
-        operators=[_operator(model, subgraph.Operators(i), tensors) for i in range(subgraph.OperatorsLength())],
-    )
+    graph = _Subgraphs(model).read(0)
     require(graph.inputs and graph.outputs, "the file is damaged: the model lacks inputs or outputs")
     for index in range(min(model.MetadataLength(), MAX_OPERANDS)):
         entry = model.Metadata(index)
@@ -114,10 +135,18 @@ def _tensor(model: Any, table: Any) -> Tensor:
     return tensor
 
 
+def _builtin_code(code: Any) -> int:
+    """The larger of the two fields, as in TensorFlow. The `tflite` package's accessor may skip the newer one."""
+    place = code._tab.Offset(BUILTIN_CODE_SLOT)
+    newer = struct.unpack_from("<i", code._tab.Bytes, code._tab.Pos + place)[0] if place else 0
+    return max(newer, code.DeprecatedBuiltinCode())
+
+
 def _operator(model: Any, table: Any, tensors: dict[int, Tensor]) -> Operator:
     require(table.OpcodeIndex() < model.OperatorCodesLength(), "the file is damaged: unknown operator code")
     code = model.OperatorCodes(table.OpcodeIndex())
-    kind = layout.OPERATOR_NAMES.get(code.BuiltinCode(), f"BUILTIN_{code.BuiltinCode()}")
+    number = _builtin_code(code)
+    kind = layout.OPERATOR_NAMES.get(number, f"BUILTIN_{number}")
     operator = Operator(
         kind=_text(code.CustomCode()) if kind == "CUSTOM" else kind,
         inputs=[None if i == -1 else tensors[i] for i in _vector(table, "Inputs", MAX_OPERANDS)],

@@ -32,6 +32,11 @@ class _Builder(flatbuffers.Builder):
     def numbers(self, values: Any, dtype: type = np.int32) -> int:
         return self.CreateNumpyVector(np.asarray(values, dtype))
 
+    def option(self, value: Any) -> Any:
+        if isinstance(value, bytes):
+            return self.CreateString(value)
+        return self.numbers(value) if isinstance(value, list) else value
+
     def buffer(self, content: bytes) -> int:
         self.Prep(BUFFER_ALIGNMENT_BYTES, len(content))
         return self.table("Buffer", Data=self.CreateByteVector(content))
@@ -39,29 +44,36 @@ class _Builder(flatbuffers.Builder):
 
 def serialise_graph(graph: Graph) -> bytes:
     builder = _Builder()
-    used = [t for op in graph.operators for t in (*op.inputs, *op.outputs, *op.intermediates) if t is not None]
-    indices = {tensor: index for index, tensor in enumerate(dict.fromkeys([*graph.inputs, *used]))}
-    kinds = list(dict.fromkeys(operator.kind for operator in graph.operators))
+    kinds = list(dict.fromkeys(operator.kind for operator in graph.all_operators))
     buffers = [builder.table("Buffer")]  # the format reserves buffer 0 for "no data"
-    subgraph = builder.table(
-        "SubGraph",
-        Tensors=builder.tables([_tensor(builder, tensor, buffers) for tensor in indices]),
-        Inputs=builder.numbers([indices[tensor] for tensor in graph.inputs]),
-        Outputs=builder.numbers([indices[tensor] for tensor in graph.outputs]),
-        Operators=builder.tables([_operator(builder, op, kinds.index(op.kind), indices) for op in graph.operators]),
-    )
+    graphs = [graph, *(called for operator in graph.all_operators for called in operator.subgraphs.values())]
+    numbers = {id(member): number for number, member in enumerate(graphs)}
+    subgraphs = [_subgraph(builder, member, kinds, buffers, numbers) for member in graphs]
     buffers.append(builder.buffer(graph.metadata.model_dump_json(exclude_none=True).encode()))
     entry = builder.table("Metadata", Name=builder.CreateString(METADATA_NAME), Buffer=len(buffers) - 1)
     model = builder.table(
         "Model",
         Version=layout.SCHEMA_VERSION,
         OperatorCodes=builder.tables([_operator_code(builder, kind) for kind in kinds]),
-        Subgraphs=builder.tables([subgraph]),
+        Subgraphs=builder.tables(subgraphs),
         Buffers=builder.tables(buffers),
         Metadata=builder.tables([entry]),
     )
     builder.Finish(model, layout.FILE_IDENTIFIER)
     return bytes(builder.Output())
+
+
+def _subgraph(builder: _Builder, graph: Graph, kinds: list[str], buffers: list[int], numbers: dict[int, int]) -> int:
+    used = [t for op in graph.operators for t in (*op.inputs, *op.outputs, *op.intermediates) if t is not None]
+    indices = {tensor: index for index, tensor in enumerate(dict.fromkeys([*graph.inputs, *used, *graph.outputs]))}
+    operators = [_operator(builder, op, kinds.index(op.kind), indices, numbers) for op in graph.operators]
+    return builder.table(
+        "SubGraph",
+        Tensors=builder.tables([_tensor(builder, tensor, buffers) for tensor in indices]),
+        Inputs=builder.numbers([indices[tensor] for tensor in graph.inputs]),
+        Outputs=builder.numbers([indices[tensor] for tensor in graph.outputs]),
+        Operators=builder.tables(operators),
+    )
 
 
 def _tensor(builder: _Builder, tensor: Tensor, buffers: list[int]) -> int:
@@ -76,10 +88,13 @@ def _tensor(builder: _Builder, tensor: Tensor, buffers: list[int]) -> int:
             ZeroPoint=builder.numbers(tensor.zero_points, np.int64),
             QuantizedDimension=tensor.quantised_axis,
         )
-    return builder.table("Tensor", Type=TYPE_CODES[tensor.dtype], IsVariable=tensor.is_variable, **fields)
+    code = getattr(tflite.TensorType, tensor.foreign_type.upper()) if tensor.foreign_type else TYPE_CODES[tensor.dtype]
+    return builder.table("Tensor", Type=code, IsVariable=tensor.is_variable, **fields)
 
 
-def _operator(builder: _Builder, operator: Operator, code_index: int, indices: dict[Tensor, int]) -> int:
+def _operator(
+    builder: _Builder, operator: Operator, code_index: int, indices: dict[Tensor, int], numbers: dict[int, int]
+) -> int:
     fields = {
         "Inputs": builder.numbers([-1 if tensor is None else indices[tensor] for tensor in operator.inputs]),
         "Outputs": builder.numbers([indices[tensor] for tensor in operator.outputs]),
@@ -87,7 +102,8 @@ def _operator(builder: _Builder, operator: Operator, code_index: int, indices: d
     if operator.intermediates:
         fields["Intermediates"] = builder.numbers([indices[tensor] for tensor in operator.intermediates])
     if operator.options_table:
-        options = {k: builder.numbers(v) if isinstance(v, list) else v for k, v in operator.options.items()}
+        options = {name: builder.option(value) for name, value in operator.options.items() if value is not None}
+        options |= {name: numbers[id(graph)] for name, graph in operator.subgraphs.items()}
         fields["BuiltinOptions"] = builder.table(operator.options_table, **options)
         fields["BuiltinOptionsType"] = getattr(tflite.BuiltinOptions, operator.options_table)
     return builder.table("Operator", OpcodeIndex=code_index, **fields)

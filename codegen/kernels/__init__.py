@@ -7,6 +7,7 @@ from codegen.kernels import (
     audio,
     binary,
     convolution,
+    copying,
     folding,
     movement,
     pooling,
@@ -20,7 +21,7 @@ from codegen.kernels import (
 from codegen.step import Lowered, Target
 
 _NEURAL = (audio, convolution, transposed_convolution, pooling, recurrent, softmax)
-_GENERAL = (binary, unary, reduction, movement, resize, folding)
+_GENERAL = (binary, unary, reduction, movement, copying, resize, folding)
 KERNELS: dict[str, Callable[[Operator, Target], Lowered]] = {
     kind: kernel for module in (*_NEURAL, *_GENERAL) for kind, kernel in module.KERNELS.items()
 }

@@ -14,7 +14,7 @@ from codegen.graph import Operator, Tensor, require
 from codegen.kernels.checks import settle_shape
 from codegen.kernels.loops import Nest
 from codegen.rendering import render
-from codegen.step import Alias, Folded, Lowered, Step
+from codegen.step import Alias, Folded, Lowered, Move, Step
 
 PADDING = -1
 
@@ -63,7 +63,13 @@ def rearrange(operator: Operator, sources: Sequence[Tensor], move: Rearrangement
     fill_word = int(np.frombuffer(np.tile(fill, 4).tobytes(), "<u4")[0])
     require(fill.itemsize <= 4 or not padded, "it pads 64-bit tensors")
     body = render("rearrange.c.j2", copies=copies, padded=padded, fill_word=fill_word, item_bytes=fill.itemsize)
-    return Step(body, reads, {f"output{index}": tensor for index, tensor in enumerate(operator.outputs)})
+    step = Step(body, reads, {f"output{index}": tensor for index, tensor in enumerate(operator.outputs)})
+    if not padded and all(len(copy.starts) == 1 and not copy.nest.sizes for copy in copies):
+        for copy in copies:
+            target_offset, source_offset = (fill.itemsize * start for start in copy.starts[0].tolist())
+            ends = sources[copy.source], operator.outputs[copy.target]
+            step.moves.append(Move(ends[0], ends[1], copy.run * fill.itemsize, source_offset, target_offset))
+    return step
 
 
 def _loops_through(offsets: np.ndarray) -> tuple[Nest, int, np.ndarray]:

@@ -17,6 +17,8 @@ def reference_outputs(
     content: bytes, graph: Graph, inputs: Sequence[np.ndarray]
 ) -> tuple[str, list[np.ndarray]] | None:
     """The outputs, and the name of what computed them."""
+    if not graph.outputs:
+        return None
     if _suits_tflm(content, graph) and (outputs := tflm_outputs(content, inputs)):
         return "TensorFlow Lite Micro's reference kernels", outputs
     try:

@@ -6,6 +6,7 @@ import numpy as np
 from tflite import ActivationFunctionType as Activation
 from tflite import Padding
 
+from codegen.building import Chain
 from codegen.graph import Graph, Operator, Shape, Tensor
 from codegen.kernels.window import Axis
 
@@ -114,6 +115,11 @@ class ModelBuilder:
 
     def reshape(self, source: Tensor, *shape: int) -> Tensor:
         return self.add("RESHAPE", [source, shape], self.tensor(shape, like=source))
+
+    def with_history(self, source: Tensor, rows: int) -> Tensor:
+        chain = Chain(source)
+        chain.operators = self.operators
+        return chain.with_history(rows)
 
     def softmax(self, source: Tensor, beta: float = 1.0) -> Tensor:
         units = {"int8": (1 / 256, -128), "int16": (1 / 32768, 0)}.get(self.dtype.name)

@@ -13,6 +13,8 @@ from codegen.kernels.copying import copy_step
 from codegen.memory_plan import ALIGNMENT_BYTES
 from codegen.step import LoweredGraph, Move, Place, Step, Target
 
+SMALL_BYTES = 128  # so little RAM is not worth a second copy
+
 Entry = tuple[int, Step]
 
 
@@ -74,7 +76,7 @@ class _Rewriter:
         arrivals = [move for move in history.arrivals if not self._adopt(move)]
         steps = [copy_step(arrivals)] if arrivals else []
         self._view_slices(joined)
-        if history.new_bytes <= size_bytes and not self._is_output(joined):
+        if history.new_bytes <= max(size_bytes, SMALL_BYTES) and not self._is_output(joined):
             # The buffer stays, and its rows slide down once nothing reads them any more.
             joined.is_variable = True
             joined.initial = np.zeros(size_bytes, np.uint8) if variable.initial is None else variable.initial

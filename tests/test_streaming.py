@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from tflite import Padding
 
+from benchmarks.detectors import sample_filter
 from benchmarks.model_builder import ModelBuilder
 from codegen.building import Chain, last_rows, variable_handle
 from codegen.graph import Graph, ModelError, Operator
@@ -15,6 +16,7 @@ from codegen.tflite_writer import serialise_graph
 from host.measuring.deployment import deploy
 from host.measuring.reference import agree
 from host.measuring.session import measure
+from tests.support import assert_equals_tflm
 
 
 def random_calls(tensor, calls):
@@ -44,12 +46,6 @@ def assert_streams_like_tflm(content, board, calls=12):
             assert agree(board.runner.read_output(index, expected.nbytes), expected), f"Cortex-M4 code, call {call}"
 
 
-def with_history(builder, source, rows):
-    chain = Chain(source)
-    chain.operators = builder.operators
-    return chain.with_history(rows)
-
-
 def causal_network(seed, dtype):
     builder = ModelBuilder(seed, dtype)
     random = builder.random
@@ -57,7 +53,7 @@ def causal_network(seed, dtype):
     x = builder.input(1, steps, 1, channels)
     for _ in range(3):
         taps, dilation = int(random.integers(2, 14)), int(random.choice([1, 1, 2]))
-        joined = with_history(builder, x, (taps - 1) * dilation)
+        joined = builder.with_history(x, (taps - 1) * dilation)
         y = builder.convolution(
             joined, channels, (taps, 1), dilation=(dilation, 1), padding=Padding.VALID, activation=0, depthwise=True
         )
@@ -66,7 +62,7 @@ def causal_network(seed, dtype):
             builder.operators.append(last_rows(joined, steps))
             x = builder.operators[-1].output
         x = builder.binary("ADD", x, y)
-    builder.pool(with_history(builder, x, 2), "AVERAGE_POOL_2D", (3, 1), (1, 1), Padding.VALID)
+    builder.pool(builder.with_history(x, 2), "AVERAGE_POOL_2D", (3, 1), (1, 1), Padding.VALID)
     return builder.graph()
 
 
@@ -79,9 +75,9 @@ def test_causal_networks_equal_tflm(virtual_board, seed, dtype):
 def test_histories_that_are_outputs_or_feed_each_other(virtual_board, steps, rows, width):
     builder = ModelBuilder(0)
     source = builder.input(1, steps, width)
-    first = with_history(builder, source, rows)
+    first = builder.with_history(source, rows)
     kept = builder.operators[-2].output
-    second, sibling = with_history(builder, first, rows + 1), with_history(builder, source, 2 * rows)
+    second, sibling = builder.with_history(first, rows + 1), builder.with_history(source, 2 * rows)
     total = builder.binary("ADD", sibling, sibling)
     assert_streams_like_tflm(serialise_graph(builder.graph(second, total)), virtual_board)
     assert_streams_like_tflm(serialise_graph(builder.graph(kept, builder.binary("ADD", second, second))), virtual_board)
@@ -117,7 +113,7 @@ def test_a_stream_can_be_continued_and_run_starts_afresh():
 def test_a_history_is_held_once_and_only_its_kept_rows_move():
     builder = ModelBuilder(0)
     x = builder.convolution(builder.input(1, 1, 1, 8), 64, (1, 1))
-    builder.convolution(with_history(builder, x, 20), 64, (21, 1), padding=Padding.VALID, depthwise=True)
+    builder.convolution(builder.with_history(x, 20), 64, (21, 1), padding=Padding.VALID, depthwise=True)
     graph = builder.graph()
     program = compile_graph(graph, Target.DSP)
     kinds = [graph.operators[layer.operator_index].kind for layer in program.layers]
@@ -146,3 +142,22 @@ def test_micro_wake_word_models_equal_tflm(virtual_board, reference_folder, name
     # The final score of noise is nearly always 0, which would hide a fault.
     graph.outputs.append(next(op.input() for op in graph.operators if op.kind == "FULLY_CONNECTED"))
     assert_streams_like_tflm(serialise_graph(graph), virtual_board, calls=100)
+
+
+@pytest.mark.parametrize("bias_type", [None, np.int32, np.int64])
+@pytest.mark.parametrize(
+    ("taps", "stride", "shift"),
+    [
+        ([-1, 1], 1, 0),
+        ([1, -1], 1, 1),
+        ([-64, 64], 1, 7),
+        ([-31, 32], 1, 5),
+        ([-3, -20, -41, -30, 30, 41, 20, 3], 2, 7),
+        ([*range(-127, 128, 17)], 2, 8),
+        ([5, 90, -128], 3, 2),
+    ],
+)
+def test_filters_of_samples_equal_tflm(virtual_board, taps, stride, shift, bias_type):
+    builder = ModelBuilder(0, "int16")
+    sample_filter(builder, builder.input(1, 215, 1, 1), taps, stride, shift, bias_type)
+    assert_equals_tflm(builder.graph(), virtual_board)

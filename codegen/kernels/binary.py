@@ -11,6 +11,7 @@ from codegen.kernels.checks import NUMBER_TYPES, common_type
 from codegen.kernels.elementwise import centred, elementwise_step, rescaled, stored
 from codegen.kernels.tables import CODES
 from codegen.step import Lowered, Step, Target
+from codegen.thumb.elementwise import Line
 
 ADD_HEADROOM_BITS = {"int8": 20, "int16": 15}
 FLOAT_EXPRESSIONS = {
@@ -24,7 +25,7 @@ FLOAT_EXPRESSIONS = {
 CHOICES = {"MAXIMUM": "a > b ? a : b", "MINIMUM": "a < b ? a : b"}
 
 
-def _sum(operator: Operator, a: Tensor, b: Tensor, output: Tensor) -> str:
+def _sum(operator: Operator, a: Tensor, b: Tensor, output: Tensor) -> str | Line:
     sign = 1 if operator.kind == "ADD" else -1
     headroom, common_scale = 1 << ADD_HEADROOM_BITS[a.dtype.name], 2 * max(a.scale, b.scale)
     factors = a.scale / common_scale, b.scale / common_scale, common_scale / (headroom * output.scale)
@@ -40,7 +41,7 @@ def _sum(operator: Operator, a: Tensor, b: Tensor, output: Tensor) -> str:
     return stored(rescaled(f"{first} {'+' if sign > 0 else '-'} {second}", factors[2]), output, bounds)
 
 
-def _exact_line(results: np.ndarray, slopes: tuple[float, float], low: int, high: int) -> str | None:
+def _exact_line(results: np.ndarray, slopes: tuple[float, float], low: int, high: int) -> Line | None:
     """Two multiply-adds and a shift that give `results` for all 65,536 pairs of inputs, if there are such."""
     bits = 31 - int(np.abs(results).max() + 256 * max(map(abs, slopes))).bit_length()
     if bits <= 8:
@@ -53,7 +54,7 @@ def _exact_line(results: np.ndarray, slopes: tuple[float, float], low: int, high
         offset = slack[results > low].max(initial=slack.min())
         too_large = slack[results < high].min(initial=slack.max()) + 2**bits
         if offset < too_large and abs(offset) + 128 * (abs(a) + abs(b)) < 2**31:
-            return f"clamp((a * {a} + b * {b} + {offset}) >> {bits}, {low}, {high})"
+            return Line((a, b), int(offset), bits, low, high)
     return None
 
 
@@ -72,7 +73,7 @@ def _squared_difference(operator: Operator, a: Tensor, b: Tensor, output: Tensor
     return stored(rescaled(f"squared({left} - {right})", common_scale**2 / (headroom**2 * output.scale)), output)
 
 
-INTEGER_EXPRESSIONS: dict[str, Callable[[Operator, Tensor, Tensor, Tensor], str]] = {
+INTEGER_EXPRESSIONS: dict[str, Callable[[Operator, Tensor, Tensor, Tensor], str | Line]] = {
     "ADD": _sum,
     "SUB": _sum,
     "MUL": _product,
@@ -91,8 +92,19 @@ def binary(operator: Operator, target: Target) -> Step:
     elif is_float:
         expression = stored(FLOAT_EXPRESSIONS[operator.kind], output, activation_range(operator))
     else:
-        expression = INTEGER_EXPRESSIONS[operator.kind](operator, a, b, output)
+        formula = INTEGER_EXPRESSIONS[operator.kind](operator, a, b, output)
+        if isinstance(formula, Line):
+            return _line_step(formula, a, b, output, target)
+        expression = formula
     return elementwise_step([a, b], output, expression)
+
+
+def _line_step(line: Line, a: Tensor, b: Tensor, output: Tensor, target: Target) -> Step:
+    step = elementwise_step([a, b], output, line.expression)
+    if target is Target.DSP and a.size == b.size == output.size:
+        routine = line.routine(output.size)
+        step.body, step.definitions = f"{routine.name}(input_a, input_b, output);", [routine.definition]
+    return step
 
 
 KERNELS: dict[str, Callable[[Operator, Target], Lowered]] = dict.fromkeys([*FLOAT_EXPRESSIONS, *CHOICES], binary)

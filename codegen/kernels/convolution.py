@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from codegen.graph import Operator, require
 from codegen.kernels.checks import settle_shape
-from codegen.kernels.convolution_dsp import matrix_step, planar_step
+from codegen.kernels.convolution_dsp import fir_step, matrix_step, planar_step, stepwise_step
 from codegen.kernels.filter import Filter
 from codegen.kernels.window import Window
 from codegen.memory_plan import Overlap
@@ -36,8 +36,9 @@ def dense(operator: Operator, target: Target) -> Step:
 
 def _step(layer: Filter, target: Target) -> Step:
     if target is Target.DSP:
-        with suppress(OutOfReachError):
-            return planar_step(layer) if layer.is_depthwise else matrix_step(layer)
+        for kernel in (stepwise_step, planar_step) if layer.is_depthwise else (fir_step, matrix_step):
+            with suppress(OutOfReachError):
+                return kernel(layer)
     return _portable_step(layer)
 
 

@@ -10,13 +10,16 @@ from codegen.memory_plan import Overlap, align
 from codegen.rendering import render
 from codegen.step import Spare, Step
 from codegen.thumb.assembly import OutOfReachError, Routine
+from codegen.thumb.fir import Fir
 from codegen.thumb.float_product import FloatProduct
 from codegen.thumb.integer_product import Int8Product, IntegerProduct
 from codegen.thumb.planar import PlanarFilter
 from codegen.thumb.product import Product
+from codegen.thumb.stepwise import StepwiseFilter
 
 MIN_TILES_TO_STAGE = 3  # copying a word to RAM costs about as much as two reads from flash lose
 STRIP_BYTES = 2048
+MAX_FIR_TAPS = 64
 # Estimates for choosing between tiles and strips: a word of a block's weights by pixels, and a word of input.
 PRODUCT_CYCLES, WIDENING_CYCLES, CALL_CYCLES = (0, 15, 21, 28, 36), 5.5, 45
 
@@ -150,5 +153,41 @@ def planar_step(layer: Filter) -> Step:
         writes={"output": layer.operator.output},
         scratch_bytes=4 * planar.plane_words,
         overlaps={layer.source: Overlap(exactly=True)} if in_place else {},
+        definitions=[routine.definition],
+    )
+
+
+def stepwise_step(layer: Filter) -> Step:
+    if layer.source.dtype != np.int8 or layer.channels != layer.input_channels:
+        raise OutOfReachError
+    stepwise = StepwiseFilter(layer.window, layer.kernel[:, :, 0], layer.bias_for_raw_inputs, layer.scaling)
+    routine = stepwise.routine()
+    return Step(
+        body=f"{routine.name}(input, output, table);",
+        reads={"input": layer.source, "table": stepwise.table()},
+        writes={"output": layer.operator.output},
+        overlaps={layer.source: Overlap(exactly=True)},
+        definitions=[routine.definition],
+    )
+
+
+def fir_step(layer: Filter) -> Step:
+    """One channel of int16 samples, rescaled by a power of two."""
+    window, source = layer.window, layer.source
+    if source.dtype != np.int16 or layer.kernel.size != window.taps or window.taps > MAX_FIR_TAPS:
+        raise OutOfReachError
+    scaling, bias = layer.scaling, int(layer.bias[0])
+    shift = 1 - int(scaling.shifts[0])
+    is_one_run = window.batches == window.rows.padded_size == 1 and not window.columns.is_padded
+    is_plain = not (source.zero_point or scaling.zero_point) and (scaling.low, scaling.high) == (-32768, 32767)
+    if not (is_one_run and is_plain and scaling.multipliers[0] == 2**30 and 0 <= shift <= 24 and abs(bias) < 2**29):
+        raise OutOfReachError
+    rounds_twice = layer.bias.dtype == np.int32 and shift > 1
+    routine = Fir(window.columns, layer.kernel.ravel(), bias, shift, rounds_twice).routine()
+    return Step(
+        body=f"{routine.name}(input, output);",
+        reads={"input": source},
+        writes={"output": layer.operator.output},
+        overlaps={source: Overlap()},
         definitions=[routine.definition],
     )

@@ -17,7 +17,14 @@ import numpy as np
 from codegen.kernels.scaling import OutputScaling, sum_bounds
 from codegen.thumb.assembly import MAX_OFFSET_BYTES, REGISTERS, Operation, OutOfReachError, Routine, Value, address, op
 from codegen.thumb.product import OUTPUT, TILE, WEIGHTS, Product
-from codegen.thumb.requantise import PARAMETER_WORDS, ChannelValues, channel_parameters, requantise
+from codegen.thumb.requantise import (
+    PARAMETER_WORDS,
+    ChannelValues,
+    channel_parameters,
+    compact_parameters,
+    finish_compactly,
+    requantise,
+)
 
 FOLD_OFFSET = 127
 FOLD_ADDEND = (-FOLD_OFFSET & 0xFFFF) * 0x10001
@@ -25,6 +32,7 @@ FOLD = "sxtab16 {0}, {2}, {1}; eor {1}, {1}, #0x007f007f"
 UNPACK = "sxtb16 {0}, {1}, ror #8; sxtb16 {1}, {1}"
 # One pixel can do without a tile, at a cycle for each word and block. That pays for few blocks, or saves much RAM.
 DIRECT_MAX_CHANNELS, DIRECT_MIN_DEPTH = 20, 1024
+MAX_COMPACT_PIXELS = 8  # beyond these, parameters come from RAM, and an instruction costs more than a load
 
 
 @dataclass(frozen=True)
@@ -51,6 +59,8 @@ class IntegerProduct(Product):
 
     @property
     def block_channels(self) -> int:
+        if self.tile_pixels == 2 and self.folded and self.group_channels % 3 == 0:
+            return 3
         return min(self.group_channels, 4 if self.tile_pixels == 1 else 2)
 
     def _weight_words(self) -> np.ndarray:
@@ -80,7 +90,7 @@ class IntegerProduct(Product):
             words = [Value(address(WEIGHTS, 4 * (step * len(sums) + channel))) for channel in range(len(sums))]
             inputs = [self._inputs(step, pixel) for pixel in range(pixels)]
             operations += [operation for making, _ in inputs for operation in making]
-            if pixels == 1:  # a channel at a time needs the fewest registers
+            if pixels == 1 or len(sums) > 2:  # a channel at a time needs the fewest registers
                 order = [([channel], half) for channel in range(len(sums)) for half in range(2)]
             else:
                 order = [(list(range(len(sums))), half) for half in range(2)]
@@ -146,8 +156,18 @@ class Int8Product(IntegerProduct):
 
     def _parameter_words(self, members: np.ndarray) -> np.ndarray:
         """The biases, and then the rest for each channel, or only once where all have the same."""
+        if self._compact is not None:
+            return self._compact[members].reshape(len(members), -1)
         scalings = self._parameters[members[:, : 1 if self._shares_scaling else None], 1:]
         return np.hstack([self._parameters[members, 0], scalings.reshape(len(members), -1)])
+
+    @cached_property
+    def _compact(self) -> np.ndarray | None:
+        if self.pixels > MAX_COMPACT_PIXELS or (self._shares_scaling and self.block_channels > 2):
+            return None
+        correction = self._fold_correction if self.folded else 0
+        least, most = sum_bounds(self.weights)
+        return compact_parameters(self.scaling, self.bias + correction, least - correction, most - correction)
 
     @cached_property
     def _shares_scaling(self) -> bool:
@@ -181,6 +201,23 @@ class Int8Product(IntegerProduct):
         return [*setting, op(FOLD if self.folded else UNPACK, first, word, addend)], [first, word]
 
     def _epilogue(self, pixels: int, first_word: int) -> list[Operation]:
+        finish = self._finish if self._compact is None else self._finish_compactly
+        return finish(pixels, first_word) + super()._epilogue(pixels, first_word)
+
+    def _finish_compactly(self, pixels: int, first_word: int) -> list[Operation]:
+        operations = []
+        for channel, row in enumerate(self._sums(pixels)):
+            packed, multiplier = (Value(address(WEIGHTS, 4 * (first_word + 2 * channel + i))) for i in range(2))
+            if self.folded:
+                bias = Value(key=packed)
+                operations.append(op("asr {0}, {1}, #8", bias, packed))
+                operations += [op("add {0}, {1}, {0}, asr #8", total, bias) for total in row]
+            else:
+                operations += [op("add {0}, {0}, {1}, asr #8", total, packed) for total in row]
+            operations += [finish_compactly(total, packed, multiplier, self.scaling) for total in row]
+        return operations
+
+    def _finish(self, pixels: int, first_word: int) -> list[Operation]:
         operations, doubling = [], "asr #7" if self.folded else "lsl #1"
         for channel, row in enumerate(self._sums(pixels)):
             start = self.block_channels + channel * (PARAMETER_WORDS - 1) * (not self._shares_scaling)
@@ -188,4 +225,4 @@ class Int8Product(IntegerProduct):
             values = ChannelValues(*(Value(address(WEIGHTS, 4 * (first_word + word))) for word in words))
             operations += [op(f"add {{0}}, {{1}}, {{0}}, {doubling}", total, values.bias) for total in row]
             operations += requantise(row, values, self.scaling)
-        return operations + super()._epilogue(pixels, first_word)
+        return operations

@@ -64,8 +64,32 @@ def requantise(accumulators: Sequence[str], channel: ChannelValues, scaling: Out
     return steps + [op(clamp_to_int8(scaling.low, scaling.high), a) for a in accumulators]
 
 
-def clamp_to_int8(low: int, high: int) -> str:
-    text = "ssat {0}, #8, {0}"
+def compact_parameters(
+    scaling: OutputScaling, bias: np.ndarray, least: np.ndarray, most: np.ndarray
+) -> np.ndarray | None:
+    """Two words for each channel, where each is read too seldom to repay four. None if a channel needs four.
+
+    The first has the bias above a byte of shift. The second is twice the multiplier, less 2**32.
+    """
+    shifts, extremes = -scaling.shifts, np.maximum(np.abs(bias + least), np.abs(bias + most))
+    fits = (shifts >= 1) & (scaling.multipliers >= 2**30) & (np.abs(bias) < 2**23) & (extremes < 2**30)
+    if not fits.all():
+        return None
+    return np.stack([256 * bias + shifts - 1, 2 * scaling.multipliers - 2**32], axis=1).astype(np.int32)
+
+
+def finish_compactly(total: Value | str, packed: Value, multiplier: Value, scaling: OutputScaling) -> Operation:
+    """From a biased sum to the int8 result. A shift by a register looks only at its lowest byte."""
+    text = "smmlar {0}, {0}, {2}, {0}; "
+    if scaling.low < scaling.zero_point:
+        text += "add {0}, {0}, {0}, asr #31; "
+    addend = 2 * scaling.zero_point + 1
+    text += f"asrs {{0}}, {{0}}, {{1}}; {'adds' if addend > 0 else 'subs'} {{0}}, #{abs(addend)}; "
+    return op(text + clamp_to_int8(scaling.low, scaling.high, 1), total, packed, multiplier)
+
+
+def clamp_to_int8(low: int, high: int, dropped_bits: int = 0) -> str:
+    text = "ssat {0}, #8, {0}" + (f", asr #{dropped_bits}" if dropped_bits else "")
     for bound, condition, needed in ((low, "lt", low > -128), (high, "gt", high < 127)):
         if needed:
             text += f"; cmp {{0}}, #{bound}; it {condition}; mov{condition} {{0}}, #{bound}"

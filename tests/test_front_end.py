@@ -7,7 +7,6 @@ from codegen.graph import Graph, ModelError
 from codegen.native import NativeModel
 from codegen.tflite_writer import serialise_graph
 from host.measuring.deployment import deploy
-from host.measuring.session import measure
 
 FRONT_ENDS = [
     AudioFrontEnd("log_mel", 16000, 512, 320, 40),
@@ -63,13 +62,27 @@ def test_features_follow_kapre(front_end):
     assert np.quantile(error_db, 0.99) < 1.0
 
 
-@pytest.mark.parametrize("front_end", FRONT_ENDS)
+ODD_FRONT_ENDS = [
+    AudioFrontEnd("log_mel", 16000, 1024, 514, 3),
+    AudioFrontEnd("log_mel", 8000, 64, 62, 32),
+    AudioFrontEnd("mfcc", 16000, 512, 256, 33, 33),
+]
+
+
+@pytest.mark.parametrize("front_end", FRONT_ENDS + ODD_FRONT_ENDS)
 def test_the_device_computes_the_training_features(virtual_board, front_end):
     samples = 4000
     model = deploy(serialise_graph(graph_of(front_end, samples)), "compiled", virtual_board.runner.identity)
     square = np.where(np.arange(samples) // 4 % 2, 32767, -32768)
-    for clip in (*sounds(samples), square, np.full(samples, -32768), np.zeros(samples)):
-        assert measure(virtual_board, model, inputs=[clip.astype(np.int16)[None]]).matches_reference
+    fading = sounds(samples)[0] * np.geomspace(1, 1e-5, samples) // 1
+    extremes = [square, np.full(samples, -32768), np.zeros(samples), fading, fading[::-1]]
+    clips, runner = np.vstack([sounds(samples), *extremes]).astype(np.int16), virtual_board.runner
+    runner.upload(model.image)
+    runner.load("compiled")
+    for clip, expected in zip(clips, compute_features(front_end, clips), strict=True):
+        runner.write_input(0, clip.tobytes())
+        runner.run()
+        assert runner.read_output(0, expected.nbytes) == expected.tobytes()
 
 
 @pytest.mark.parametrize("window", [64, 128, 256, 512, 1024])

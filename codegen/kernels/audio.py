@@ -10,6 +10,7 @@ from codegen.kernels.checks import common_type, require_shape
 from codegen.memory_plan import Overlap
 from codegen.rendering import render
 from codegen.step import Step, Target
+from codegen.thumb.audio import AudioRoutine
 
 WINDOW_SIZES = (64, 128, 256, 512, 1024)
 TABLE_NAMES = ("taper", "twiddles", "edges", "slopes", "cosines")
@@ -55,13 +56,20 @@ def audio_plan(operator: Operator) -> AudioPlan:
 def audio_front_end(operator: Operator, target: Target) -> Step:
     plan, source = audio_plan(operator), operator.input()
     sizes, tables = plan.sizes, plan.tables
+    values = {name: table.values for name, table in tables.items()}
+    if target is Target.DSP:
+        generated = AudioRoutine(sizes, values)
+        body, definition = f"{generated.routine.name}(input, output, table, scratch);", generated.routine.definition
+        values = {"table": generated.table}
+    else:
+        body, definition = render("audio_call.c.j2", sizes=sizes, tables=tables), render("audio.h")
     return Step(
-        body=render("audio_call.c.j2", sizes=sizes, tables=tables),
-        reads={"input": source, **{name: table.values for name, table in tables.items()}},
+        body=body,
+        reads={"input": source, **values},
         writes={"output": operator.output},
         scratch_bytes=4 * sizes["window"] + 8,
         overlaps={source: Overlap(sizes["frames"] * max(0, plan.features - 2 * sizes["hop"]))},
-        definitions=[render("audio.h")],
+        definitions=[definition],
     )
 
 

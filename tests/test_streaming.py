@@ -49,7 +49,7 @@ def assert_streams_like_tflm(content, board, calls=12):
 def causal_network(seed, dtype):
     builder = ModelBuilder(seed, dtype)
     random = builder.random
-    steps, channels = int(random.integers(1, 6)), int(random.choice([3, 6, 8, 20]))
+    steps, channels = 1 + seed % 5, (8, 6, 3, 20)[seed % 4]
     x = builder.input(1, steps, 1, channels)
     for _ in range(3):
         taps, dilation = int(random.integers(2, 14)), int(random.choice([1, 1, 2]))

@@ -91,9 +91,9 @@ class Routine:
         self.emit(*([f"ldr {counter}, {slot}"] if on_stack else []), f"subs {counter}, #1", f"bne {label}b")
 
     def schedule(
-        self, operations: Sequence[Operation], temporaries: Sequence[str], *, results_take_turns: bool = False
+        self, operations: Sequence[Operation], temporaries: Sequence[str], *, result_registers: int = 0
     ) -> None:
-        """With `results_take_turns`, a run of loads leaves one register for the results to come, not one each."""
+        """With `result_registers`, a run of loads leaves that many for the results to come, and not one for each."""
         needs = [[v for v in dict.fromkeys(step.operands) if isinstance(v, Value)] for step in operations]
         uses: dict[Value, deque[int]] = defaultdict(deque)
         for index, values in enumerate(needs):
@@ -111,10 +111,9 @@ class Routine:
                 free.append(held.pop(max(reloadable, key=lambda value: uses[value][0])))
             if any(value.source for value in wanted):
                 upcoming = (v for later in range(index + 1, len(needs)) for v in needs[later])
-                has_result = any(not value.source for value in wanted)
-                room = len(free) - (1 if results_take_turns and not has_result else 0)
+                room = len(free) - max(0, result_registers - sum(not value.source for value in wanted))
                 while len(wanted) < room and (ahead := next(upcoming, None)):
-                    if ahead not in held and ahead not in wanted and (ahead.source or not results_take_turns):
+                    if ahead not in held and ahead not in wanted and (ahead.source or not result_registers):
                         wanted.append(ahead)
             for value in wanted:
                 held[value] = free.pop(0)

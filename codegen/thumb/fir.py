@@ -58,7 +58,7 @@ class Fir:
         if rounds:
             routine.set(zero, 0)
             with routine.repeat(rounds, COUNTER):
-                routine.schedule(operations, REGISTERS[4:], results_take_turns=True)
+                routine.schedule(operations, REGISTERS[4:], result_registers=1)
                 routine.advance(INPUT, 4 * DIFFERENCE_ROUND_WORDS)
                 routine.advance(OUTPUT, 4 * DIFFERENCE_ROUND_WORDS)
         return 2 * DIFFERENCE_ROUND_WORDS * rounds

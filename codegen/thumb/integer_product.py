@@ -111,7 +111,7 @@ class IntegerProduct(Product):
         return [
             op(
                 f"{store} {{1}}, {address('{0}', (pixel * len(self.weights) + channel) * self.result_bytes)}",
-                OUTPUT,
+                "r2" if self._holds_output else OUTPUT,
                 total,
             )
             for channel, row in enumerate(self._sums(pixels))
@@ -149,6 +149,10 @@ class Int8Product(IntegerProduct):
     @property
     def step_bytes(self) -> int:  # type: ignore[override]
         return 4 if self.reads_input_directly else 8
+
+    @property
+    def _holds_output(self) -> bool:
+        return self.folded and self.tile_pixels * self.block_channels <= 4 and not self.reads_input_directly
 
     def _weight_words(self) -> np.ndarray:
         packed = 256 * self.weights[:, ::2].astype(np.int16) + self.weights[:, 1::2] if self.folded else self.weights

@@ -12,7 +12,6 @@ import numpy as np
 from codegen.thumb.assembly import REGISTERS, Operation, Routine, Value, address, op
 
 TILE, WEIGHTS = "r0", "r1"
-STRAIGHT_COPIES = 16
 WIDENING_PARAMETERS = ("const int8_t *source", "int8_t *tile", "int32_t pitch")
 OUTPUT = Value(address("sp", 0))
 
@@ -66,6 +65,16 @@ class Product(ABC):
     reads_input_directly = False
 
     @property
+    def _holds_output(self) -> bool:
+        """Whether the output pointer and a counter can stay in r2 and r3."""
+        return False
+
+    @property
+    def _straight_copies(self) -> int:
+        """Code that runs once costs more to fetch than a short loop does to go round."""
+        return 4 if self.pixels == 1 else 16
+
+    @property
     def step_count(self) -> int:
         return self.weights[0].nbytes // 4
 
@@ -87,7 +96,7 @@ class Product(ABC):
         word_bytes = self.cell_bytes * self.tile_pixels
         row_bytes = self.cell_bytes if rows_are_pixels else row_words * word_bytes
         self._prepare_widening(routine)
-        if rows * row_words <= 2 * STRAIGHT_COPIES:
+        if rows * row_words <= 2 * self._straight_copies:
             for row in range(rows):
                 routine.emit(*(["add r0, r2"] if row else []))
                 self._copy_words(routine, row_words, word_bytes, row * row_bytes)
@@ -111,29 +120,35 @@ class Product(ABC):
         routine.schedule(steps, REGISTERS[4 : 4 + min(words, 4)])
 
     def _copy_row(self, routine: Routine, words: int, word_bytes: int, row_bytes: int) -> None:
-        rounds, rest = divmod(words, STRAIGHT_COPIES) if words >= 2 * STRAIGHT_COPIES else (0, words)
+        straight = self._straight_copies
+        rounds, rest = divmod(words, straight) if words >= 2 * straight else (0, words)
         if rounds:
             with routine.repeat(rounds, "r8"):
-                self._copy_words(routine, STRAIGHT_COPIES, word_bytes)
-                routine.advance("r0", STRAIGHT_COPIES * 4)
-                routine.advance("r1", STRAIGHT_COPIES * word_bytes)
+                self._copy_words(routine, straight, word_bytes)
+                routine.advance("r0", straight * 4)
+                routine.advance("r1", straight * word_bytes)
         self._copy_words(routine, rest, word_bytes)
         routine.emit("add r0, r2")
-        routine.advance("r0", -rounds * STRAIGHT_COPIES * 4)
-        routine.advance("r1", row_bytes - rounds * STRAIGHT_COPIES * word_bytes)
+        routine.advance("r0", -rounds * straight * 4)
+        routine.advance("r1", row_bytes - rounds * straight * word_bytes)
 
     def multiply(self, pixels: int) -> Routine:
         """Writes the channels from `output` up to `end` for the tile's first `pixels`."""
         routine = Routine("multiply", ["const int8_t *tile", "const int32_t *weights", "void *output", "void *end"])
         channels, temporaries = self.block_channels, self._temporaries(pixels)
         output, end = routine.slot(), routine.slot()
-        routine.emit(f"str r3, {end}", "0:", f"str r2, {output}")
+        routine.emit(f"str r3, {end}", "0:")
+        if self._holds_output:
+            counter, temporaries = "r3", temporaries[2:]
+        else:
+            counter = temporaries[0]
+            routine.emit(f"str r2, {output}")
         lead, rounds, round_steps = self._loop_shape(pixels)
         round_bytes = round_steps * self.step_bytes * (1 if self.strip_pitch_bytes else self.tile_pixels)
         operations = self._steps(pixels, range(lead), opening=True)
         if rounds:
             routine.schedule(operations, temporaries)
-            with routine.repeat(rounds, temporaries[0], on_stack=True):
+            with routine.repeat(rounds, counter, on_stack=not self._holds_output):
                 routine.schedule(self._steps(pixels, range(lead, lead + round_steps), opening=False), temporaries)
                 routine.advance(TILE, round_bytes)
                 routine.advance(WEIGHTS, round_steps * 4 * channels)
@@ -141,8 +156,11 @@ class Product(ABC):
         routine.schedule(operations + self._epilogue(pixels, lead * channels), temporaries)
         routine.advance(TILE, -rounds * round_bytes)
         routine.advance(WEIGHTS, 4 * (channels * lead + self._parameter_words(np.arange(channels)[None]).size))
-        routine.emit(f"ldr r2, {output}", f"ldr r3, {end}", f"adds r2, #{channels * self.result_bytes}")
-        routine.emit("cmp r2, r3", "bne 0b")
+        if not self._holds_output:
+            routine.emit(f"ldr r2, {output}")
+        if rounds or not self._holds_output:
+            routine.emit(f"ldr r3, {end}")
+        routine.emit(f"adds r2, #{channels * self.result_bytes}", "cmp r2, r3", "bne 0b")
         return routine
 
     def _loop_shape(self, pixels: int) -> tuple[int, int, int]:

@@ -32,8 +32,15 @@ class StepwiseFilter:
         if not is_small or window.batches > 1 or window.rows.is_padded or window.columns.is_padded:
             raise OutOfReachError
 
+    @property
+    def _reads_words(self) -> bool:
+        """With one output, four channels' sums fit the registers, and two taps share each multiplication."""
+        return self.window.output_pixels == 1 and len(self.weights) % 4 == 0 and self.window.taps <= MAX_PRODUCTS // 4
+
     @cached_property
     def _round_channels(self) -> int:
+        if self._reads_words:
+            return 4
         products = self.window.output_pixels * self.window.taps
         return max(n for n in (1, 2, 4) if n == 1 or (len(self.weights) % n == 0 and n * products <= ROUND_PRODUCTS))
 
@@ -42,18 +49,28 @@ class StepwiseFilter:
         parameters = compact_parameters(self.scaling, self.bias, *sum_bounds(self.weights))
         if parameters is None:
             raise OutOfReachError
-        taps = self.weights.reshape(len(self.weights) // self._round_channels, -1)
-        taps = np.pad(taps, ((0, 0), (0, -taps.shape[1] % 4)))
+        rounds = len(self.weights) // self._round_channels
+        if self._reads_words:
+            paired = self.window.taps // 2 * 2
+            pairs = self.weights[:, :paired].reshape(rounds, 4, paired // 2, 2).swapaxes(1, 2)
+            taps = np.hstack([pairs.reshape(rounds, -1), self.weights[:, paired:].reshape(rounds, -1)])
+        else:
+            taps = self.weights.reshape(rounds, -1)
+            taps = np.pad(taps, ((0, 0), (0, -taps.shape[1] % 4)))
         # Unpacking gives the even bytes first.
         words = np.ascontiguousarray(taps.reshape(-1, 4)[:, [0, 2, 1, 3]]).view(np.int32)
-        return np.hstack([parameters.reshape(len(taps), -1), words.reshape(len(taps), -1)])
+        return np.hstack([parameters.reshape(rounds, -1), words.reshape(rounds, -1)])
 
     def routine(self) -> Routine:
         routine = Routine("depthwise", ["const int8_t *input", "int8_t *output", "const int32_t *table"])
         count, unpacked = self._round_channels, set[int]()
-        operations = [operation for channel in range(count) for operation in self._channel(channel, unpacked)]
+        if self._reads_words:
+            operations, temporaries, results = self._four_channels(), REGISTERS[4:-4], 2
+        else:
+            operations = [operation for channel in range(count) for operation in self._channel(channel, unpacked)]
+            temporaries, results = REGISTERS[4:], 1
         with routine.repeat(len(self.weights) // count, COUNTER):
-            routine.schedule(operations, REGISTERS[4:], results_take_turns=True)
+            routine.schedule(operations, temporaries, result_registers=results)
             routine.advance(INPUT, count)
             routine.advance(OUTPUT, count)
             routine.advance(TABLE, 4 * (2 * count + -(-count * self.window.taps // 4)))
@@ -69,9 +86,42 @@ class StepwiseFilter:
                 products.append((row * columns.input_size + column, tap, output))
         return sorted(products)
 
+    def _four_channels(self) -> list[Operation]:
+        sums, operations = REGISTERS[-4:], []
+        inputs = [Value(address(INPUT, pixel * len(self.weights))) for pixel, _, _ in self._products()]
+        weights = [Value(address(TABLE, 4 * (8 + tap))) for tap in range(len(inputs))]
+        for tap in range(0, len(inputs) - 1, 2):
+            low, high = Value(key=("mixed", tap)), inputs[tap + 1]
+            operations.append(op("pkhbt {0}, {1}, {2}, lsl #16", low, inputs[tap], high))
+            operations.append(op("pkhtb {0}, {0}, {1}, asr #16", high, inputs[tap]))
+            text = "smlad {0}, {1}, {2}, {0}" if tap else "smuad {0}, {1}, {2}"
+            for half, word in enumerate((low, high)):
+                for odd, pair in enumerate(zip(*_unpack(operations, word, weights[tap + half]), strict=True)):
+                    operations.append(op(text, sums[2 * half + odd], *pair))
+        if len(inputs) % 2:
+            values, taps = _unpack(operations, inputs[-1], weights[-1])
+            for channel, total in enumerate(sums):
+                halves = "bt"[channel // 2] + "bt"[channel % 2]
+                text = (
+                    f"smla{halves} {{0}}, {{1}}, {{2}}, {{0}}"
+                    if len(inputs) > 1
+                    else f"smul{halves} {{0}}, {{1}}, {{2}}"
+                )
+                operations.append(op(text, total, values[channel % 2], taps[channel // 2]))
+        for channel, total in enumerate(sums):
+            packed, multiplier = self._parameters(channel)
+            operations.append(op("add {0}, {0}, {1}, asr #8", total, packed))
+            operations.append(finish_compactly(total, packed, multiplier, self.scaling))
+            operations.append(op(f"strb {{0}}, {address(OUTPUT, channel)}", total))
+        return operations
+
+    @staticmethod
+    def _parameters(channel: int) -> tuple[Value, Value]:
+        return Value(address(TABLE, 8 * channel)), Value(address(TABLE, 8 * channel + 4))
+
     def _channel(self, channel: int, unpacked: set[int]) -> list[Operation]:
         channels = len(self.weights)
-        packed, multiplier = (Value(address(TABLE, 8 * channel + 4 * index)) for index in range(2))
+        packed, multiplier = self._parameters(channel)
         bias, sums = Value(key=("bias", channel)), dict[int, Value]()
         operations = [op("asr {0}, {1}, #8", bias, packed)]
         for pixel, tap, output in self._products():
@@ -89,3 +139,11 @@ class StepwiseFilter:
         return operations + [
             op(f"strb {{0}}, {address(OUTPUT, output * channels + channel)}", total) for output, total in sums.items()
         ]
+
+
+def _unpack(operations: list[Operation], *words: Value) -> list[tuple[Value, Value]]:
+    """Appends what widens each word's even and odd bytes, and returns those."""
+    halves = [(Value(key=("even", word)), word) for word in words]
+    for even, word in halves:
+        operations.append(op("sxtb16 {0}, {1}; sxtb16 {1}, {1}, ror #8", even, word))
+    return halves

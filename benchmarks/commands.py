@@ -10,9 +10,9 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.coordinator import PLAN
-from benchmarks.stand_ins import FormulaWorkers, formula_search, open_run
-from host.data.dataset import Dataset, Form
+from benchmarks.stand_ins import PLAN, FormulaWorkers, formula_search, open_run
+from host.data.dataset import Dataset
+from host.kinds.audio.reading import clip_form
 from host.measuring.untrained import untrained_model
 from host.records.genome import Gene
 
@@ -31,7 +31,7 @@ def seconds(*arguments: object) -> float:
 def model(layers: int) -> bytes:
     front_end = Gene.of("log_mel", sample_rate=8000, window=256, hop_ms=32, bands=CHANNELS)
     body = [Gene.of("separable", channels=CHANNELS + i, kernel=5, stride=1, dilation=1, skip=0) for i in range(layers)]
-    dataset = Dataset(Path(), Form("audio", (8000,), 8000), ["0", "1"])
+    dataset = Dataset(folder=Path(), form=clip_form(8000, 8000), task="classify", labels=["0", "1"])
     return untrained_model((front_end, *body, Gene.of("global_average")), dataset)
 
 

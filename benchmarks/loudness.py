@@ -8,11 +8,9 @@ import numpy as np
 
 import evoboard
 from codegen.tflite_reader import parse_graph
-from host.data.audio import BASE_RATE_HZ, to_int16
-from host.data.decoding import decode_dataset
-from host.data.loading import catalogue
 from host.data.options import DataOptions
-from host.data.splitting import split_catalogue
+from host.kinds.audio.reading import BASE_RATE_HZ, to_int16
+from host.tasks.loading import list_material
 
 GAINS_DB = (-30, -20, -10, 0, 10)
 
@@ -23,10 +21,8 @@ def main() -> None:
     parser.add_argument("data")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        found, _ = catalogue(
-            arguments.data, DataOptions(parse_graph(arguments.model.read_bytes()).metadata.labels), Path(folder)
-        )
-        dataset = decode_dataset(found, split_catalogue(found), Path(folder), ["validation"])
+        options = DataOptions(classes=parse_graph(arguments.model.read_bytes()).metadata.labels)
+        dataset = list_material(arguments.data, options, Path(folder)).decode(Path(folder), ["validation"])
         clips, targets = np.concatenate(list(dataset.batches("validation"))), dataset.targets("validation")
     for gain_db in GAINS_DB:
         arrays = {"x": to_int16(clips * np.float32(10 ** (gain_db / 20))), "y": targets, "class_names": dataset.labels}

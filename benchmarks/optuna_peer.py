@@ -1,109 +1,98 @@
-"""Optuna's TPE with Hyperband pruning, on evoboard's space, board and training code."""
+"""Optuna's TPE with Hyperband pruning as a strategy, so that it has all else in common with evoboard's own."""
 
 import math
-import multiprocessing
-import os
-import tempfile
-import time
-from concurrent.futures import ProcessPoolExecutor
-from contextlib import closing
-from pathlib import Path
+from collections import deque
+from dataclasses import dataclass
 
 import optuna
-from optuna.storages.journal import JournalFileBackend
 
-from codegen.graph import ModelError
-from host.board.choice import BoardChoice
-from host.data.dataset import Dataset
-from host.data.decoding import decode_dataset
-from host.data.loading import catalogue
-from host.data.splitting import split_catalogue
-from host.measuring.untrained import untrained_model
-from host.places.local import default_workers
-from host.places.station import Station
+from host.records.candidate import Candidate, State
 from host.records.genome import Gene, Genome
-from host.records.job import TrainingJob
-from host.search.plan import Plan
-from host.search.settings import Settings
+from host.selection.standings import Standings
 from host.space.pool import GenePool
-from host.training import worker
-from host.training.schedule import MAX_STEPS, falling_rates
+from host.strategies.plan import Plan
+from host.strategies.strategy import MAX_BUDGET_SHARE, PROBE_SHARE, Effort, Strategy
 
-# Its first rung is an ordinary candidate's probe, and its last trains over twice as long as such a candidate.
-RUNG_STEPS, RUNGS = MAX_STEPS // 4, (1, 3, 9)
+RUNGS = (1, 3, 9)  # the steps so far, in probes of an ordinary candidate
 
 
 def suggest_genome(trial: optuna.Trial, pool: GenePool) -> Genome:
+    def choose(place: str, values: list[int]) -> int:
+        ordered = sorted(set(values))
+        return ordered[trial.suggest_int(place, 0, len(ordered) - 1)]
+
     def choose_name(place: str, names: list[str]) -> str:
         names = sorted(set(names))
         return str(trial.suggest_categorical(f"{place}: {'|'.join(names)}", names))
 
     genes = []
-    for position, name in enumerate(
-        pool.chain(lambda place, n: n[trial.suggest_int(place, 0, len(n) - 1)], choose_name)
-    ):
-        choices = {setting: sorted(set(values)) for setting, values in pool.genes[name].items()}
-        settings = {s: v[trial.suggest_int(f"{position} {name} {s}", 0, len(v) - 1)] for s, v in choices.items()}
+    for position, name in enumerate(pool.chain(choose, choose_name)):
+        choices = pool.genes[name]
+        settings = {setting: choose(f"{position} {name} {setting}", choices[setting]) for setting in choices}
         genes.append(Gene.of(name, **settings))
     return tuple(genes)
 
 
-def _study(journal: Path, seed: int) -> optuna.Study:
-    return optuna.create_study(
-        study_name="peer",
-        storage=optuna.storages.JournalStorage(JournalFileBackend(str(journal))),
-        sampler=optuna.samplers.TPESampler(seed=seed),
-        pruner=optuna.pruners.HyperbandPruner(RUNGS[0], RUNGS[-1], reduction_factor=3),
-        direction="maximize",
-        load_if_exists=True,
-    )
+@dataclass(frozen=True)
+class _Turn:
+    trial: optuna.Trial
+    rung: int  # an index into RUNGS
 
 
-def _optimise(journal: Path, seed: int, plan: Plan, dataset: Dataset, started_s: float) -> list[tuple[float, float]]:
-    from host.training.recipe import Training
+class OptunaPeer(Strategy):
+    """A trial that is not pruned goes on as a child with the same genome. Its runs cannot be resumed."""
 
-    assert plan.budget_s
-    results: list[tuple[float, float]] = []
-    deadline_s = started_s + plan.budget_s
+    def __init__(self, plan: Plan, standings: Standings) -> None:
+        super().__init__(plan, standings)
+        optuna.logging.set_verbosity(optuna.logging.ERROR)
+        self._study = optuna.create_study(
+            study_name="peer",
+            sampler=optuna.samplers.TPESampler(seed=plan.seed),
+            pruner=optuna.pruners.HyperbandPruner(RUNGS[0], RUNGS[-1], reduction_factor=3),
+            direction="maximize",
+        )
+        self._turns: dict[int, _Turn] = {}  # by candidate
+        self._promoted: deque[Candidate] = deque()
 
-    def objective(trial: optuna.Trial) -> float:
-        genome = suggest_genome(trial, plan.pool)
-        try:
-            cost = station.measure(untrained_model(genome, dataset), thorough=False)
-        except ModelError:
-            trial.set_constraint("excess", math.inf)
-            return 0.0
-        trial.set_constraint("excess", plan.limits.used_share(cost) - 1)
-        if plan.limits.violation(cost):
-            return 0.0
-        training = Training(TrainingJob(trial.number, genome, seed, plan.recipe), dataset)
-        for done, rung in zip((0, *RUNGS), RUNGS, strict=False):
-            score = plan.fitness.of(training.advance(falling_rates((rung - done) * RUNG_STEPS, deadline_s)), cost)
-            trial.report(score, rung)
-            if is_pruned := rung < RUNGS[-1] and (trial.should_prune() or time.time() > deadline_s):
-                break
-        results.append((time.time() - started_s, plan.fitness.of(training.result().validation_accuracy, cost)))
-        if is_pruned:
-            raise optuna.TrialPruned
-        return score
+    def ask(self, candidate_id: int) -> Candidate:
+        if not self._promoted:
+            trial = self._study.ask()
+            self._turns[candidate_id] = _Turn(trial, 0)
+            return Candidate(id=candidate_id, genome=suggest_genome(trial, self.plan.pool))
+        parent = self._promoted.popleft()
+        earlier = self._turns[parent.id]
+        self._turns[candidate_id] = _Turn(earlier.trial, earlier.rung + 1)
+        return Candidate(
+            id=candidate_id,
+            genome=parent.genome,
+            parents=(parent.id,),
+            generation=parent.generation + 1,
+            state=State.TRAINING,
+            cost=parent.cost,
+        )
 
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    with closing(Station(BoardChoice("virtual"), "compiled")) as station:
-        _study(journal, seed).optimize(objective, timeout=deadline_s - time.time())
-    return results
+    def start(self, candidate: Candidate) -> Effort:
+        rung, lengths = self._turns[candidate.id].rung, self.plan.lengths
+        probes = RUNGS[rung] - (RUNGS[rung - 1] if rung else 0)
+        return Effort(
+            stages=(math.ceil(probes * PROBE_SHARE * lengths.usual_steps),),
+            donor=candidate.parents[0] if candidate.parents else None,
+            copies=lengths.usual_copies,
+            budget_share=MAX_BUDGET_SHARE * max(1, probes * PROBE_SHARE),
+        )
 
-
-def optuna_results(data: Path, settings: Settings) -> list[tuple[float, float]]:
-    """The time and fitness of every trial that was trained, pruned or not."""
-    started_s, workers = time.time(), default_workers()
-    os.environ.update(worker.ENVIRONMENT)
-    with (
-        tempfile.TemporaryDirectory() as name,
-        ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool,
-    ):
-        folder = Path(name)
-        found, _ = catalogue(data, settings.data_options, folder)
-        dataset = decode_dataset(found, split_catalogue(found), folder)
-        shared = settings.plan(dataset, default_minutes=15), dataset, started_s
-        jobs = [pool.submit(_optimise, folder / "journal", 100 * settings.seed + i, *shared) for i in range(workers)]
-        return [result for job in jobs for result in job.result()]
+    def tell(self, candidate: Candidate) -> None:
+        turn = self._turns[candidate.id]
+        if turn.rung == 0:
+            excess = self.plan.limits.used_share(candidate.cost) - 1 if candidate.cost else math.inf
+            turn.trial.set_constraint("excess", excess)
+        if candidate.fitness is None or candidate.merit is None:
+            self._study.tell(turn.trial, 0.0)
+            return
+        turn.trial.report(candidate.merit, RUNGS[turn.rung])
+        if turn.rung == len(RUNGS) - 1:
+            self._study.tell(turn.trial, candidate.merit)
+        elif turn.trial.should_prune():
+            self._study.tell(turn.trial, state=optuna.trial.TrialState.PRUNED)
+        else:
+            self._promoted.append(candidate)

@@ -7,13 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from host.commands import cli
-from host.data.audio import BASE_RATE_HZ, resample_clips
 from host.data.dataset import PARTS, Dataset
-from host.data.decoding import decode_dataset
-from host.data.loading import catalogue
 from host.data.options import DataOptions
-from host.data.splitting import split_catalogue
-from host.measuring.accuracy import wilson_interval
+from host.kinds.audio.reading import BASE_RATE_HZ, resample_clips
+from host.tasks.intervals import wilson_interval
+from host.tasks.loading import list_material
 
 RATE_HZ, N_FFT, HOP = 6000, 256, 128
 
@@ -33,8 +31,8 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        found, _ = catalogue(arguments.data, DataOptions(arguments.classes, "audio"), Path(folder))
-        dataset = decode_dataset(found, split_catalogue(found), Path(folder))
+        options = DataOptions(classes=arguments.classes, kind="audio")
+        dataset = list_material(arguments.data, options, Path(folder)).decode(Path(folder))
         train, validation, test = ((_sounds(dataset, part), dataset.targets(part)) for part in PARTS)
 
     import kapre

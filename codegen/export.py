@@ -27,6 +27,8 @@ def export_files(graph: Graph, name: str = "model") -> dict[str, str]:
         "outputs": [_describe(tensor) for tensor in graph.outputs],
     }
     description |= graph.metadata.model_dump(include={"labels", "sample_rate", "columns"}, exclude_none=True)
+    if graph.metadata.data_kind:
+        description["task"] = graph.metadata.task
     sources = {f"{name}_{target}.c": render("export/model.c.j2", target=target, **values) for target in programs}
     sources[f"{name}_self_test.c"] = render(
         "export/self_test.c.j2", test=self_test(graph), multipliers=MULTIPLIERS, **values
@@ -43,7 +45,7 @@ def export_files(graph: Graph, name: str = "model") -> dict[str, str]:
         "zephyr/module.yml": render("export/module.yml.j2", **values),
         "example/main.c": render("export/example.c.j2", **values),
         "example/CMakeLists.txt": render("export/example_CMakeLists.txt.j2", **values),
-        "example/prj.conf": "CONFIG_MAIN_STACK_SIZE=4096\n" + "CONFIG_FPU=y\n" * uses_floats,
+        "example/prj.conf": render("export/example_prj.conf.j2", uses_floats=uses_floats),
     }
 
 

@@ -22,6 +22,11 @@ def round_half_away(value: Any) -> Any:
     return np.trunc(exact + np.copysign(0.5, exact))
 
 
+def quantised(values: np.ndarray, tensor: Tensor) -> np.ndarray:
+    span = np.iinfo(tensor.dtype)
+    return (round_half_away(values / tensor.scale) + tensor.zero_point).clip(span.min, span.max)
+
+
 def quantise_multiplier(real: float) -> tuple[int, int]:
     """Splits `real` into a Q31 multiplier and a power of two."""
     require(math.isfinite(real) and abs(real) < 2**31, "its quantisation scales are too far apart")

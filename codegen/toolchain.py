@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 
@@ -51,10 +52,16 @@ def cached_file(name: str, ingredients: Iterable[str | bytes], make: Callable[[P
     """The file that `make` writes. It is named after all that goes into it, so it is never stale."""
     digest = hashlib.sha256(repr((version("ziglang"), c_flags(), CORTEX_M4, *ingredients)).encode())
     path = cache_folder() / f"{digest.hexdigest()[:24]}-{name}"
-    if not path.exists():
-        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-            make(Path(folder, name))
-            Path(folder, name).replace(path)
+    checksum = path.with_name(f"{path.name}.sha256")
+    with suppress(FileNotFoundError):
+        if hashlib.sha256(path.read_bytes()).digest() == checksum.read_bytes():  # a power cut can leave it empty
+            return path
+    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+        made, made_checksum = Path(folder, name), Path(folder, checksum.name)
+        make(made)
+        made_checksum.write_bytes(hashlib.sha256(made.read_bytes()).digest())
+        made.replace(path)
+        made_checksum.replace(checksum)
     return path
 
 

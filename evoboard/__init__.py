@@ -19,7 +19,7 @@ from host.search.experiment import run_search
 from host.search.settings import load_settings
 from host.shipping.evaluating import evaluate_file
 from host.shipping.exporting import export_model
-from host.shipping.picking import pick_model
+from host.shipping.picking import pick_model, picked_json
 from host.shipping.remeasuring import remeasure_front
 
 __all__ = [
@@ -59,7 +59,8 @@ def evolve(
     console = cli.console(stderr=True)
     console.quiet = quiet
     loaded = load_settings(Path(config) if config else None, named | settings)
-    return run_search(_data(data), loaded, Path(out) if out else None, console)
+    summary = run_search(_data(data), loaded, Path(out) if out else None, console)
+    return summary.as_json() | {"folder": str(summary.folder)}
 
 
 def evaluate(
@@ -69,7 +70,7 @@ def evaluate(
     part: Literal["train", "validation", "test", "all"] | None = None,
     group_pattern: str | None = None,
 ) -> Result:
-    return evaluate_file(Path(model), _data(data), part, group_pattern)
+    return evaluate_file(Path(model), _data(data), part, group_pattern).as_json()
 
 
 def bench(model: StrPath, *, board: str | BoardChoice = "auto", engine: Engine = "compiled") -> Result:
@@ -79,7 +80,8 @@ def bench(model: StrPath, *, board: str | BoardChoice = "auto", engine: Engine =
 
 
 def report(*runs: StrPath, figures: Literal["svg", "png"] = "svg") -> Result:
-    return cli.one_or_many("runs", write_reports([Path(run) for run in runs], figures))
+    results = write_reports([Path(run) for run in runs], figures)
+    return cli.one_or_many("runs", [summary.as_json() for summary, _ in results])
 
 
 def pick(
@@ -91,11 +93,11 @@ def pick(
     max_ram_bytes: int | None = None,
 ) -> Result:
     limits = {"max_ms": max_ms, "max_mj": max_mj, "max_flash_bytes": max_flash_bytes, "max_ram_bytes": max_ram_bytes}
-    return pick_model(Path(run), checked(Limits, limits))
+    return picked_json(Path(run), pick_model(Path(run), checked(Limits, limits)))
 
 
 def remeasure(run: StrPath, *, board: str | BoardChoice = "auto", engine: Engine | None = None) -> Result:
-    return remeasure_front(Path(run), _choice(board), engine, cli.console(stderr=True).print)
+    return remeasure_front(Path(run), _choice(board), engine, cli.console(stderr=True).print).as_json()
 
 
 def export(

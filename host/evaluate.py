@@ -1,4 +1,4 @@
-"""Give the accuracy and confusion matrix of a model, with the arithmetic of the device."""
+"""Score a model on data, with the arithmetic of the device."""
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
@@ -22,10 +22,10 @@ def run(arguments: Namespace) -> cli.Outcome:
     from host.shipping.evaluating import evaluate_file
 
     result = evaluate_file(arguments.model, arguments.data, arguments.part, arguments.group_pattern)
-    rows = ([label, *counts] for label, counts in zip(result["labels"], result["confusion_matrix"], strict=True))
-    verdict = "Accuracy on {examples} examples ({part}): {accuracy:.4f}, 95% interval {0:.3f} to {1:.3f}"
-    matrix = table("Rows: true class", ["", *result["labels"]], rows)
-    return cli.Outcome(result, [*result["notes"], matrix, verdict.format(*result["confidence_interval"], **result)])
+    figures = result.score.figures
+    tables = [table(listing.title, listing.headings, listing.rows) for listing in result.task.listings(figures)]
+    scored = "All of the data" if result.part == "all" else f"The {result.part} part"
+    return cli.Outcome(result.as_json(), [*result.notes, *tables, f"{scored}: {result.task.verdict(figures)}"])
 
 
 if __name__ == "__main__":

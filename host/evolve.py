@@ -9,6 +9,7 @@ from host.commands import cli
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("data", nargs="?", metavar="DATA", help="a folder, archive or .npz, or speech_commands (default: a demo)")
+    add("--task", help="classify or regress (default: by the data)")
     add("--classes", type=cli.name_list, metavar="a,b,...", help="default: all")
     add("--columns", type=cli.name_list, metavar="a,b,...", help="of CSV files (default: every signal)")
     add("--window", type=int, metavar="ROWS", help="of sensor recordings (default: 128, or all of short ones)")
@@ -28,15 +29,14 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> cli.Outcome:
-    from host.report.summary import result_models
-    from host.report.terminal import run_results
+    from host.report.model_tables import run_results
     from host.search.experiment import run_search
     from host.search.settings import load_settings
 
     settings = load_settings(arguments.config, cli.options(arguments, but=("data", "config", "out")))
     summary = run_search(arguments.data, settings, arguments.out, cli.console(stderr=True))
-    shown = run_results(summary["candidates"], result_models(summary))
-    return cli.Outcome(summary, [*shown, f"Models, report.html and summary.json are in {summary['folder']}"])
+    shown = [*run_results(summary), f"Models, report.html and summary.json are in {summary.folder}"]
+    return cli.Outcome(summary.as_json() | {"folder": str(summary.folder)}, shown)
 
 
 if __name__ == "__main__":

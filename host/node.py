@@ -43,8 +43,10 @@ def run(arguments: Namespace) -> cli.Outcome:
         raise InputError("to join a head on another computer, give this one's address with --listen")
     options = [f"--node-ip-address={listen}", "--block", "--disable-usage-stats"]
     options += [f"--address={join}"] if join else ["--head", f"--port={arguments.port}", "--include-dashboard=false"]
-    options += [f"--node-name={arguments.name}"] * bool(arguments.name)
-    options += [f"--num-cpus={arguments.workers}"] * (arguments.workers is not None)
+    if arguments.name:
+        options.append(f"--node-name={arguments.name}")
+    if arguments.workers is not None:
+        options.append(f"--num-cpus={arguments.workers}")
     with tempfile.TemporaryDirectory(prefix="evoboard-") as home:
         # Even without usage statistics, a head asks the clouds' metadata services, unless this file is in its home.
         Path(home, "ray_bootstrap_config.yaml").write_text("{}", encoding="utf-8")

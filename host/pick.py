@@ -14,12 +14,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> cli.Outcome:
     from host.records.objective import Limits
     from host.records.section import checked
-    from host.report.terminal import models_table
-    from host.shipping.picking import pick_model
+    from host.report.model_tables import models_table
+    from host.shipping.picking import pick_model, picked_json
 
     model = pick_model(arguments.run, checked(Limits, cli.options(arguments, but=["run"])))
     cli.console(stderr=True).print(models_table("Within the limits", [model]))
-    return cli.Outcome(model, [model["path"]])
+    return cli.Outcome(picked_json(arguments.run, model), [str(arguments.run / model.file)])
 
 
 if __name__ == "__main__":

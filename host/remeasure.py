@@ -14,15 +14,13 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> cli.Outcome:
-    from host.report.terminal import models_table
+    from host.report.model_tables import remeasured_tables
     from host.shipping.remeasuring import remeasure_front
 
     choice = BoardChoice.among(vars(arguments))
     result = remeasure_front(arguments.run, choice, arguments.engine, cli.console(stderr=True).print)
-    sound = [model for model in result["models"] if not model["problem"]]
-    problems = [f"{model['file']}: {model['problem']}" for model in result["models"] if model["problem"]]
-    tables = [models_table(f"On {result['board']}", sound)] if sound else []
-    return cli.Outcome(result, [*tables, *problems], cli.CHECK_FAILED if problems else 0)
+    status = cli.CHECK_FAILED if any(model.problem for model in result.models) else 0
+    return cli.Outcome(result.as_json(), remeasured_tables(result.board, result.models), status)
 
 
 if __name__ == "__main__":

@@ -9,13 +9,11 @@ import pytest
 from benchmarks.model_builder import ModelBuilder
 from codegen.native import NativeModel
 from codegen.tflite_writer import serialise_graph
-from host.data.decoding import decode_dataset
-from host.data.loading import catalogue
 from host.data.options import DataOptions
-from host.data.splitting import split_catalogue
 from host.measuring.deployment import deploy
 from host.measuring.inputs import random_inputs
 from host.measuring.reference import agree
+from host.tasks.loading import list_material
 
 ROOT = Path(__file__).parents[1]
 
@@ -31,12 +29,11 @@ def as_json(result):
 
 
 def listed(data, scratch=None, **options):
-    return catalogue(data, DataOptions(**options), scratch)[0]
+    return list_material(data, DataOptions(**options), scratch).found
 
 
 def decoded(data, scratch, **options):
-    found = listed(data, scratch, **options)
-    return decode_dataset(found, split_catalogue(found), scratch)
+    return list_material(data, DataOptions(**options), scratch).decode(scratch)
 
 
 def examples(dataset, part):

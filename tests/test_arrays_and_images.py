@@ -52,7 +52,6 @@ def test_given_parts_groups_and_names_are_honoured(tmp_path):
         ({"a": Y}, "must be x and y"),
         ({"x": np.zeros((39, 3)), "y": Y}, "one length"),
         ({"x": np.full((40, 3), np.nan), "y": Y}, "finite"),
-        ({"x": np.zeros((40, 3)), "y": Y / 3}, "fractions"),
         ({"x": np.zeros((40, 3, 9, 9)), "y": Y}, "height, width"),
         ({"x": np.array([{}] * 40), "y": Y}, "plain numbers"),
     ],

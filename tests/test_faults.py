@@ -12,7 +12,7 @@ from random import Random
 
 import pytest
 
-from benchmarks.stand_ins import FormulaWorkers, open_run
+from benchmarks.stand_ins import PLAN, FormulaWorkers, open_run
 from host.board.choice import BoardChoice
 from host.board.client import Runner
 from host.board.connection import Board
@@ -30,7 +30,7 @@ from host.power.kit import PowerKit
 from host.records.candidate import State
 from host.records.errors import HardwareError, InputError
 from host.search.loop import Search
-from host.search.plan import Evolution, Plan
+from host.strategies.plan import Evolution
 from tests.spaces import SPACES
 from tests.support import ROOT, as_json, assert_refused, command, small_model
 
@@ -158,16 +158,16 @@ def test_a_lost_board_pauses_the_search_and_its_clock(desk, tmp_path, monkeypatc
 
     monkeypatch.setattr(station, "open_board", open_flaky_board)
     (pool, dataset), started_s = SPACES["table"], time.monotonic()
-    plan = Plan(pool, evolution=Evolution(finalists=0), max_candidates=3)
+    plan = replace(PLAN, pool=pool, evolution=Evolution(finalists=0), max_candidates=3)
     with (
         closing(open_run(tmp_path, plan)) as store,
         closing(BoardMeter({"A": station.Station(BoardChoice(), "compiled")}, dataset, said.append)) as boards,
     ):
         desk.fault = "to chip", desk.events["to chip"] + 3, "unplug", None
         monkeypatch.setattr(boards, "confirm", lambda model: boards.screen(store.candidate(0).genome))
-        Search(plan, store, boards, FormulaWorkers(1, lambda job: 0)).run()
+        Search(plan=plan, store=store, meter=boards, workers=FormulaWorkers(1, lambda job: 0)).run()
         assert {candidate.state for candidate in store.candidates()} <= {State.TRAINED, State.CONFIRMED}
-        assert store.elapsed_s < time.monotonic() - started_s - 1.5
+        assert store.facts.elapsed_s < time.monotonic() - started_s - 1.5
     assert "Waiting" in said[0] and said[-1] == "Board A is back."
 
 

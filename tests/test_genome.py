@@ -9,10 +9,11 @@ from codegen.graph import ModelError
 from codegen.program import compile_graph
 from codegen.step import Target
 from codegen.tflite_reader import parse_graph
+from host.kinds.kind import PRESETS
 from host.measuring.untrained import untrained_model
 from host.records.errors import InputError
 from host.records.genome import genome_from_json, genome_to_json
-from host.search.settings import PRESETS, load_settings
+from host.search.settings import load_settings
 from host.space.blocks import NECKS
 from host.strategies import paper_operators
 from host.strategies.operators import cross, mutate, resize

@@ -11,17 +11,17 @@ from selenium.webdriver.common.by import By
 from selenium.webdriver.support.wait import WebDriverWait
 
 import evoboard
+from benchmarks import stand_ins
 from benchmarks.stand_ins import FormulaWorkers, formula_search, open_run
+from host.records import run as records
 from host.records.candidate import State
 from host.records.measurement import LayerCost, Trace
-from host.records.objective import Limits
 from host.report.summary import summarise
-from host.search.plan import Plan
-from host.search.settings import default_pool
 from host.store.run_store import RunStore
+from host.tasks.classify.lesson import accuracy_score
 from tests.support import assert_refused, command
 
-PLAN = Plan(default_pool("audio"), Limits(max_ms=30), max_candidates=60)
+PLAN = replace(stand_ins.PLAN, max_candidates=60)
 LABELS = ["</script><img src=x onerror=\"document.title='broken'\">", "=1+1 é"]
 PLOTS = {"confusion", "layers", "trace", "fitness", "candidates", "architectures", "rejections"}
 
@@ -32,16 +32,17 @@ def runs(tmp_path_factory):
     for seed, folder in enumerate(folders):
         with closing(open_run(folder, PLAN)) as store:
             formula_search(store, replace(PLAN, seed=seed), FormulaWorkers(2, lambda job: 0))
-            best = store.candidate(summarise(store)["best"]["id"])
+            best = summarise(store).best.candidate
             details = {
                 "layers": [LayerCost(0, "CONV_2D", [1, 4], 1, 9, 0, 0)],
                 "trace": Trace([0, 4, 4, 0], 1, 1, 2, 1),
             }
-            store.save(replace(best, cost=replace(best.cost, **details)))
-            store.save(replace(store.candidates(State.REJECTED)[0], reason=LABELS[1]))
-            store.set_fact("identity", store.fact("identity") | {"classes": LABELS})
-            scores = {"accuracy": 0.75, "confidence_interval": [0.3, 0.95], "confusion_matrix": [[2, 0], [1, 1]]}
-            store.set_fact("test", scores | {"candidate": best.id})
+            store.save(replace(best, cost=replace(best.cost, **details)), 1)
+            store.save(replace(store.candidates(State.REJECTED)[0], reason=LABELS[1]), 1)
+            score = accuracy_score(0.75, 4)
+            score.figures.update(labels=LABELS, confusion_matrix=[[2, 0], [1, 1]], examples=4)
+            test = records.TestResult(candidate=best.id, score=score)
+            store.remember(identity=replace(store.facts.identity, classes=LABELS), test=test)
     evoboard.report(*folders)
     return folders
 
@@ -104,8 +105,29 @@ def test_figures_and_candidates_come_as_files(runs):
 
 
 def test_a_run_without_results_has_a_report(tmp_path):
-    RunStore(tmp_path, create=True).close()
+    RunStore(tmp_path, is_writer=True).close()
     assert evoboard.report(tmp_path)["best"] is None and "No model is ready" in (tmp_path / "report.html").read_text()
+
+
+def remeasure_on_silicon(run, slowdown):
+    with closing(RunStore(run, is_writer=True)) as store:
+        results = []
+        for model in summarise(store).models:
+            cost = replace(model.cost, simulated=False, latency_ms=slowdown * model.cost.latency_ms)
+            results.append(records.Remeasurement(id=model.candidate.id, file=model.file, cost=cost))
+        store.remember(remeasured={"silicon": results})
+
+
+def test_a_pick_sees_the_models_that_were_found_after_a_remeasurement(tmp_path):
+    def search(candidates):
+        with closing(open_run(tmp_path, PLAN)) as store:
+            formula_search(store, replace(PLAN, max_candidates=candidates), FormulaWorkers(2, lambda job: 0))
+            return max(model.score.quality for model in summarise(store).models)
+
+    early = search(12)
+    remeasure_on_silicon(tmp_path, slowdown=1)
+    late = search(200)
+    assert evoboard.pick(tmp_path)["validation_accuracy"] == late > early
 
 
 def test_silicon_figures_decide_a_pick(runs, tmp_path):
@@ -113,9 +135,7 @@ def test_silicon_figures_decide_a_pick(runs, tmp_path):
     front = json.loads((run / "summary.json").read_text())["pareto_front"]
     chosen = evoboard.pick(run, max_ms=30)
     assert chosen["validation_accuracy"] == max(model["validation_accuracy"] for model in front)
-    slower = [{"id": m["id"], "simulated": False, "latency_ms": 1.5 * m["latency_ms"], "problem": None} for m in front]
-    with closing(RunStore(run)) as store:
-        store.set_fact("remeasured", {"silicon": slower})
+    remeasure_on_silicon(run, slowdown=1.5)
     careful = evoboard.pick(run, max_ms=30)
     assert careful["id"] != chosen["id"] and not careful["simulated"] and careful["latency_ms"] <= 30
 
@@ -126,9 +146,11 @@ def test_someone_elses_run_cannot_make_evoboard_write_elsewhere_or_run_sql(runs,
     (run / "summary.json").unlink()
     (run / "summary.json").symlink_to(outside)
     evoboard.report(run)
+    (run / ".lock").unlink(missing_ok=True)
     (run / ".lock").symlink_to(outside)
     assert_refused(command("remeasure", run, "--board", "virtual"), "is a link")
     assert outside.read_text() == "mine"
-    with closing(RunStore(run)) as store:
+    (run / ".lock").unlink()
+    with closing(RunStore(run, is_writer=True)) as store:
         store._database.execute("CREATE TRIGGER t AFTER INSERT ON facts BEGIN DELETE FROM models; END")
     assert_refused(command("report", run), "tables of a run")

@@ -4,6 +4,7 @@ import multiprocessing
 import subprocess
 import sys
 import time
+from concurrent.futures import Future
 from contextlib import closing
 from dataclasses import replace
 from random import Random
@@ -11,18 +12,22 @@ from statistics import mean
 
 import pytest
 
+from benchmarks import stand_ins
+from benchmarks.optuna_peer import OptunaPeer
 from benchmarks.stand_ins import FormulaMeter, FormulaWorkers, formula_search, open_run
+from codegen.toolchain import ToolchainError
 from host.records.candidate import Candidate, State
 from host.records.errors import InputError
 from host.records.measurement import Measurement
 from host.records.objective import Fitness, Limits
-from host.report.summary import recommend
-from host.search.plan import Evolution, Plan
-from host.search.settings import default_pool
+from host.selection.winner import recommend
 from host.store.run_store import RunStore
+from host.strategies import STRATEGIES
+from host.strategies.plan import Evolution
+from host.tasks.classify.lesson import accuracy_score
 from tests.support import ROOT
 
-PLAN = Plan(default_pool("audio"), Limits(max_ms=30), max_candidates=120)
+PLAN = replace(stand_ins.PLAN, max_candidates=120)
 
 
 def shuffling_workers(seed=0, count=2):
@@ -41,7 +46,17 @@ def search(folder, workers=None, plan=PLAN, meter=None):
 
 
 def test_fitness_reproduces_the_papers_table():
-    cost = Measurement("", "", False, 0, 106, 0, 0, 1.55, file_bytes=25_400)
+    cost = Measurement(
+        board="",
+        engine="",
+        simulated=False,
+        cycles=0,
+        latency_ms=106,
+        flash_bytes=0,
+        ram_bytes=0,
+        energy_mj=1.55,
+        file_bytes=25_400,
+    )
     assert Fitness(memory="file").of(0.93, cost) == pytest.approx(0.82, abs=0.005)
 
 
@@ -71,6 +86,46 @@ def test_many_workers_repeat_a_search_and_do_not_give_up_before_the_first_result
     assert first == second and len(first) == 402
 
 
+def test_sixty_four_workers_still_breed(tmp_path):
+    candidates = search(tmp_path, shuffling_workers(0, 64), replace(PLAN, max_candidates=500))
+    assert sum(c.generation > 0 for c in candidates) > 400 and max(c.generation for c in candidates) >= 6
+    fitnesses = [c.fitness for c in candidates if c.fitness]
+    assert mean(fitnesses[-50:]) > max(fitnesses[:30])
+
+
+@pytest.mark.parametrize("step", ["screen", "confirm"])
+def test_a_failure_of_the_toolchain_costs_one_candidate(tmp_path, step):
+    meter, failures = FormulaMeter(), [ToolchainError("the compiler crashed")]
+    sound = getattr(meter, step)
+    setattr(meter, step, lambda model: failed(failures.pop()) if failures else sound(model))
+    candidates = search(tmp_path, meter=meter)
+    assert all(c.is_decided for c in candidates) and [c.reason for c in candidates].count("the compiler crashed") == 1
+    assert search(tmp_path) == candidates
+
+
+def test_a_run_goes_on_once_the_toolchain_is_mended(tmp_path):
+    meter = FormulaMeter()
+    meter.screen = lambda genome: failed(ToolchainError("the compiler crashed"))
+    with pytest.raises(InputError, match="the compiler crashed"):
+        search(tmp_path, meter=meter)
+    assert any(candidate.state is State.CONFIRMED for candidate in search(tmp_path))
+
+
+def failed(error):
+    future = Future()
+    future.set_exception(error)
+    return future
+
+
+def test_a_strategy_from_outside_chooses_its_own_training(tmp_path, monkeypatch):
+    monkeypatch.setitem(STRATEGIES, "optuna", OptunaPeer)
+    workers = shuffling_workers()
+    candidates = search(tmp_path, workers, replace(PLAN, evolution=Evolution(scheme="optuna"), max_candidates=60))
+    assert {job.stages for job in workers.jobs.values()} == {(100,), (200,), (600,), (4000,)}
+    assert all(job.parent.genome == job.genome for job in workers.jobs.values() if job.stages != (100,))
+    assert candidates[-1].is_finalist
+
+
 def test_children_of_a_generation_come_from_the_fittest_of_the_last(tmp_path):
     evolution = Evolution(scheme="generational", population=20, parents=5, finalists=0)
     candidates = search(tmp_path, plan=replace(PLAN, limits=Limits(), evolution=evolution))
@@ -81,8 +136,7 @@ def test_children_of_a_generation_come_from_the_fittest_of_the_last(tmp_path):
         assert {parent for c in children for parent in c.parents} <= {c.id for c in last[:5]}
 
 
-def test_a_timed_search_ends_in_time_with_a_finalist_for_each_worker(tmp_path, monkeypatch):
-    monkeypatch.setattr("host.search.loop.CLOSING_S", 0)
+def test_a_timed_search_ends_in_time_with_a_finalist_for_each_worker(tmp_path):
     plan = replace(PLAN, max_candidates=None, budget_s=15, evolution=Evolution(finalist_share=0.8))
     slow = FormulaWorkers(3, lambda job: 0.2)
     candidates = search(tmp_path, slow, plan)
@@ -108,7 +162,7 @@ def test_fifty_kills_lose_nothing_and_change_nothing(tmp_path):
         time.sleep(random.uniform(0, 0.02))
         process.kill()
         process.join()
-        now = {c.id: (c.genome, c.validation_accuracy) for c in stored(tmp_path / "killed") if c.is_decided}
+        now = {c.id: (c.genome, c.score) for c in stored(tmp_path / "killed") if c.is_decided}
         assert decided.items() <= now.items()
         decided = now
     assert search(tmp_path / "killed", plan=plan) == search(tmp_path / "whole", plan=plan)
@@ -116,7 +170,7 @@ def test_fifty_kills_lose_nothing_and_change_nothing(tmp_path):
 
 def test_a_model_that_is_over_the_limit_with_its_final_weights_is_no_result(tmp_path):
     candidates = search(tmp_path, meter=FormulaMeter(slowdown=1.5))
-    assert any(c.state is State.REJECTED and c.validation_accuracy for c in candidates)
+    assert any(c.state is State.REJECTED and c.score for c in candidates)
     assert max(c.cost.latency_ms for c in candidates if c.state is State.CONFIRMED) <= 30
 
 
@@ -129,10 +183,17 @@ def test_a_limit_that_only_the_smallest_genomes_meet_is_not_called_impossible(tm
 @pytest.mark.parametrize(("finalist_accuracy", "winner"), [(0.995, 1), (0.99, 1), (0.98, 0)])
 def test_a_finalist_is_recommended_unless_it_is_clearly_worse(finalist_accuracy, winner):
     candidates = [
-        Candidate(index, (), is_finalist=bool(index), validation_accuracy=accuracy, fitness=0.7 * accuracy, merit=0)
+        Candidate(
+            id=index,
+            genome=(),
+            is_finalist=bool(index),
+            score=accuracy_score(accuracy, 400),
+            fitness=0.7 * accuracy,
+            merit=0,
+        )
         for index, accuracy in enumerate((0.9975, finalist_accuracy))
     ]
-    assert recommend(candidates, 400, 0.7).id == winner
+    assert recommend(candidates, Fitness()).id == winner
 
 
 def test_an_impossible_limit_is_reported_with_the_nearest_miss(tmp_path):

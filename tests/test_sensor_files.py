@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from host.data.options import DataOptions
-from host.data.series import SeriesReader
+from host.kinds.series.reading import SeriesReader
 from host.records.errors import InputError
 from tests.support import decoded, examples, listed
 

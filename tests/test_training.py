@@ -1,22 +1,27 @@
+import os
 from contextlib import closing
 from dataclasses import replace
 from random import Random
 
 import numpy as np
+import psutil
 import pytest
 
 from codegen.native import NativeModel
 from codegen.tflite_reader import parse_graph
+from host.kinds.audio import front_ends
+from host.kinds.series.front_ends import spectrum
 from host.measuring.deployment import deploy
 from host.measuring.session import measure
 from host.measuring.untrained import untrained_model
 from host.places.local import LocalWorkers
 from host.records.genome import Gene
 from host.records.job import Failed, Inheritance, Recipe, Trained, TrainingJob
-from host.space import front_ends
-from host.space.blocks import build_network
-from host.space.quantisation import Parameters, quantised_graph
-from host.training import features, schedule
+from host.space.quantisation import Parameters, quantised_chain
+from host.tasks import features
+from host.tasks.classify import Classify
+from host.tasks.classify.lesson import ClassifierLesson
+from host.training import schedule, worker
 from host.training.inheritance import inherit, pack_weights
 from tests.spaces import SPACES
 from tests.support import as_json, assert_equals_tflm, command, decoded, examples
@@ -26,6 +31,7 @@ SMALL = (
     Gene.of("convolution", channels=12, kernel=3, stride=2),
     Gene.of("global_average"),
 )
+JOB = TrainingJob(candidate_id=0, genome=SMALL, stages=(100, 300))
 EVERY_PAPER_LAYER = (
     *(Gene.of("waveform", sample_rate=1000), Gene.of("plain_convolution", channels=8, kernel=4, stride=2)),
     *(
@@ -57,19 +63,17 @@ def test_the_int8_file_computes_what_was_trained(space, genome):
     from host.training.trainable import Trainable, folded_weights, initial_weights
 
     dataset, random = SPACES[space][1], np.random.default_rng(0)
-    network = build_network(genome, dataset)
+    network = Classify().network(genome, dataset)
     model, shape = Trainable(network, initial_weights(network, random), 0.02, -10), network.layers[0].shape
     codes = (random.integers(-50, 50, (48, 1, *shape[1:])) + random.integers(-70, 70, (48, *shape))).astype(np.int8)
-    step = model.training_step(Recipe(batch=48))
+    step = model.training_step(Recipe(), lambda *tensors: ClassifierLesson.loss(None, *tensors))
     for _ in range(40):
         step(codes, np.eye(3, dtype=np.float32)[np.arange(48) % 3], 0.003)
-    ranges = {index: (values.min(), values.max()) for index, values in enumerate(model.activations(codes))}
-    graph = quantised_graph(
-        network, Parameters(folded_weights(model.weights), ranges, 0.02, -10), dataset, front_end=False
-    )
-    graph.outputs = [graph.operators.pop().input()]
+    weights, ranges = folded_weights(model.weights), model.ranges(codes)
+    parameters = Parameters(weights=weights, ranges=ranges, input_scale=0.02, input_zero_point=-10)
+    graph = quantised_chain(network, parameters, front_end=False).graph()
     logits = (NativeModel(graph).run([codes])[0][:, 0] - float(graph.outputs[0].zero_point)) * graph.outputs[0].scale
-    expected = model.logits(codes)
+    expected = model.predict(codes)[:, 0, 0]
     tolerance = 0.35 if Gene.of("instance_norm") in genome else 0.15  # eight bits hold a variance poorly
     assert np.std(logits - expected) < tolerance * expected.std()
 
@@ -91,7 +95,7 @@ def test_the_papers_front_end_is_the_stft_of_the_clip_divided_by_its_peak(virtua
 
 
 def test_a_spectrum_keeps_each_column_to_itself():
-    front_end = front_ends.spectrum(SPACES["series"][1], 64, 32)
+    front_end = spectrum(SPACES["series"][1], 64, 32)
     rows = 0.5 + np.sin(2 * np.pi * np.arange(100)[:, None] * (5, 12, 20) / 64).astype(np.float32)
     codes = NativeModel(front_end.graph).run([rows[None]])[0].reshape(3, 3, 33)
     assert codes.argmax(axis=2).tolist() == [[5, 12, 20]] * 3
@@ -107,39 +111,64 @@ def test_the_feature_cache_is_bounded_and_still_right(dataset, monkeypatch):
 
 def test_a_child_inherits_the_part_of_each_kernel_that_it_shares():
     child = (SMALL[0], Gene.of("convolution", channels=16, kernel=5, stride=2), SMALL[2])
-    networks = [build_network(genome, SPACES["audio"][1]) for genome in (SMALL, child)]
+    networks = [Classify().network(genome, SPACES["audio"][1]) for genome in (SMALL, child)]
     random = np.random.default_rng(0)
     old, new = (
         {i: [random.normal(size=s)] for i, x in enumerate(n.layers) if (s := n.weight_shape(x))} for n in networks
     )
-    inherited = inherit(networks[1], child, new, Inheritance(SMALL, pack_weights(networks[0], old)))
+    inherited = inherit(networks[1], child, new, Inheritance(genome=SMALL, weights=pack_weights(networks[0], old)))
     assert np.array_equal(inherited[2][0][1:4, :, :, :12], old[2][0])
     assert np.array_equal(inherited[4][0][:, :, :12], old[4][0])
 
 
+@pytest.mark.parametrize("channels", [1, 12])
+def test_inherited_gains_stay_the_size_of_the_parents(channels):
+    from host.training.trainable import initial_weights
+
+    def with_gains(channels):
+        plain = Gene.of("plain_convolution", channels=channels, kernel=1, stride=1)
+        return (SMALL[0], plain, Gene.of("instance_norm"), SMALL[2])
+
+    parent, child, random = with_gains(channels), with_gains(16), np.random.default_rng(0)
+    old, new = (Classify().network(genome, SPACES["audio"][1]) for genome in (parent, child))
+    trained = initial_weights(old, random)
+    for kernel, *_ in trained.values():
+        kernel += random.normal(0, 0.1, kernel.shape)
+    donor = Inheritance(genome=parent, weights=pack_weights(old, trained))
+    for index, (kernel, *_) in inherit(new, child, initial_weights(new, random), donor).items():
+        assert np.abs(kernel).min() > 0 and np.abs(kernel).max() <= 2 * np.abs(trained[index][0]).max()
+
+
 def test_the_papers_learning_rates():
-    job = TrainingJob(0, SMALL, recipe=Recipe(schedule="paper", epochs=8, batch=10))
+    job = TrainingJob(candidate_id=0, genome=SMALL, stages=(3,) * 8, recipe=Recipe(schedule="paper"))
+    rates = [[schedule.learning_rate(job, stage, p) for p in schedule.stage_progress(job, stage)] for stage in range(8)]
     expected = [1e-2, 1e-2, 1e-3, 1e-3, 1e-4, 1e-4, 1e-4 * np.exp(-0.1), 1e-4 * np.exp(-0.2)]
-    assert np.allclose([list(rates) for rates in schedule.stages(job, 30)], np.outer(expected, [1] * 3))
+    assert np.allclose(rates, np.outer(expected, [1] * 3))
 
 
 def test_a_loss_that_is_not_a_number_costs_one_candidate(dataset, monkeypatch):
     from host.training.recipe import train
 
     monkeypatch.setattr(schedule, "PEAK_RATE", 1e30)
-    assert "diverged" in train(TrainingJob(0, SMALL), dataset).reason
+    assert "diverged" in train(JOB, dataset).reason
 
 
-def test_a_worker_that_dies_costs_one_candidate_and_training_is_repeatable(dataset, tmp_path):
-    job = TrainingJob(0, SMALL)
-    with closing(LocalWorkers(1, tmp_path)) as workers:
+def test_a_worker_that_dies_or_hangs_costs_one_candidate_and_training_is_repeatable(dataset, tmp_path, monkeypatch):
+    with closing(LocalWorkers(1, tmp_path / "log")) as workers:
         workers.share(dataset)
-        next(iter(workers._processes)).popen.kill()
-        jobs = job, job, job, replace(job, accuracy_to_matter=1.5), replace(job, genome=(Gene.of("nonsense"),))
-        dead, first, second, hopeless, broken = (workers.train(job).result(120) for job in jobs)
+        psutil.Process(workers._helpers[0].call(os.getpid)).kill()
+        dead = workers.train(JOB).result(120)
+        stopped = psutil.Process(workers._helpers[0].call(os.getpid))
+        stopped.suspend()
+        with monkeypatch.context() as patch:
+            patch.setattr(worker, "patience_s", lambda job: 1)
+            hung = workers.train(JOB).result(120)
+        jobs = JOB, JOB, replace(JOB, quality_to_go_on=1.5), replace(JOB, genome=(Gene.of("nonsense"),))
+        first, second, hopeless, broken = (workers.train(job).result(120) for job in jobs)
     assert isinstance(dead, Failed) and "worker died" in dead.reason and "nonsense" in broken.reason
-    assert isinstance(first, Trained) and first.validation_accuracy == 1 and first.model == second.model
-    assert hopeless.stopped_early and not first.stopped_early
+    assert "no answer" in hung.reason and not stopped.is_running()
+    assert isinstance(first, Trained) and first.score.quality == 1 and first.model == second.model
+    assert (hopeless.stopped_early, hopeless.steps, first.stopped_early, first.steps) == (True, 100, False, 400)
 
 
 def test_the_paper_preset_runs_in_generations(tones, tmp_path):

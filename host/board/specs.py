@@ -7,8 +7,9 @@ from pathlib import Path
 from host.records.errors import InputError
 
 PROJECT_ROOT = Path(__file__).parents[2]
-BOARDS = PROJECT_ROOT / "boards"
-FIRMWARE = PROJECT_ROOT / "zephyr_app"
+PACKAGE_DATA = Path(__file__).with_name("files")  # a wheel has boards/ and zephyr_app/ here
+BOARDS = (PACKAGE_DATA if PACKAGE_DATA.exists() else PROJECT_ROOT) / "boards"
+FIRMWARE = BOARDS.with_name("zephyr_app")
 REFERENCE_BOARD = "nrf52840dk"
 
 

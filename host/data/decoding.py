@@ -1,95 +1,97 @@
-"""Decodes a split catalogue into a Dataset."""
+"""Decodes a split catalogue into a Dataset of examples."""
 
+import itertools
 import math
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
-from host.data.arrays import ArrayReader
-from host.data.audio import noise_share, read_recording, resample_clips, silence_clip
-from host.data.catalogue import SILENCE, Catalogue, Entry, array_digest
-from host.data.dataset import PARTS, Dataset, Form
-from host.data.images import resize_images
+from host.data.catalogue import Catalogue, Entry, Target, array_digest
+from host.data.dataset import Dataset
+from host.data.reading import Reader
 from host.data.splitting import Split
 from host.records.errors import InputError, unreadable_files
 
 ENTRIES_AT_ONCE = 16
 MAX_EXAMPLE_VALUES = 200_000
-MAX_NOISE_SECONDS = 600.0
-SCALING_ROWS = 200_000
+
+Example = tuple[Target, np.ndarray]
+Content = TypeVar("Content")
 
 
-def decode_dataset(found: Catalogue, split: Split, folder: Path, parts: Sequence[str] = PARTS) -> Dataset:
-    form = found.reader.form
-    if math.prod(form.shape) > MAX_EXAMPLE_VALUES:
-        raise InputError(f"an example of the shape {form.shape} is over the limit of {MAX_EXAMPLE_VALUES:,} values")
-    dataset = Dataset(folder, form, found.labels, found.fingerprint, source_rate_hz=found.reader.source_rate_hz)
-    noises = [read_recording(path, MAX_NOISE_SECONDS).samples for path in found.noise]
-    np.save(folder / "noise.npy", np.concatenate([np.zeros(0, np.int16), *noise_share(noises, "train")]))
+def empty_dataset(found: Catalogue, task: str, folder: Path) -> Dataset:
+    return Dataset(
+        folder=folder,
+        form=found.reader.form,
+        task=task,
+        labels=found.labels,
+        fingerprint=found.fingerprint,
+        source_rate_hz=found.reader.source_rate_hz,
+    )
+
+
+def decode_examples(
+    dataset: Dataset, found: Catalogue, split: Split, parts: Sequence[str], made_up: Callable[[str], Iterable[Example]]
+) -> Dataset:
+    """Fills an empty dataset. `made_up` gives a part's further examples."""
+    shape = dataset.form.shape
+    if math.prod(shape) > MAX_EXAMPLE_VALUES:
+        raise InputError(f"an example of the shape {shape} is over the limit of {MAX_EXAMPLE_VALUES:,} values")
     failures: list[str] = []
     part_of: dict[bytes, str] = {}
-    indices, repeats = {label: index for index, label in enumerate(found.labels)}, 0
+    indices = {label: index for index, label in enumerate(found.labels)}
+    counts = dict.fromkeys(parts, 0)
+    repeats = 0
     for part in reversed(parts):  # an example that is in two parts stays out of the one that trains
         targets = []
+        examples = itertools.chain(_examples(found.reader, split.entries[part], part, failures), made_up(part))
         with dataset.examples_file(part).open("wb") as file:
-            for label, example in _examples(found, split.entries[part], part, failures):
+            for target, example in examples:
                 if np.any(example != example[0]) and part_of.setdefault(array_digest(example), part) != part:
                     repeats += 1
                 else:
                     file.write(example.tobytes())
-                    targets.append(indices[label])
-            for index in range(split.silences[part]):
-                file.write(silence_clip(noises, part, index, form.shape[0]).tobytes())
-                targets.append(indices[SILENCE])
-        np.save(folder / f"{part}_targets.npy", np.array(targets, np.int32))
-        dataset.counts[part] = len(targets)
+                    targets.append(indices[target] if isinstance(target, str) else target)
+        np.save(dataset.targets_file(part), np.array(targets, np.int32 if indices else np.float64))
+        counts[part] = len(targets)
     if failures:
         raise unreadable_files(failures)
     notes = [*split.notes, *found.notes, *found.reader.notes]
-    notes += [f"{repeats} examples repeat ones of another part, and are left out"] * bool(repeats)
-    dataset = replace(dataset, notes=notes, counts={part: dataset.counts[part] for part in parts})
-    return _with_scaling(dataset) if form.kind in ("series", "table") and dataset.counts.get("train") else dataset
+    if repeats:
+        notes.append(f"{repeats} examples repeat ones of another part, and are left out")
+    return replace(dataset, notes=notes, counts=counts)
 
 
-def _examples(
-    found: Catalogue, entries: list[Entry], part: str, failures: list[str]
-) -> Iterator[tuple[str, np.ndarray]]:
-    def read(entry: Entry) -> Sequence[np.ndarray] | np.ndarray:
+def read_each(
+    entries: Sequence[Entry], read: Callable[[Entry], Content], failures: list[str], *, in_threads: bool
+) -> Iterator[tuple[Entry, Content]]:
+    """What cannot be read is added to `failures`."""
+
+    def attempt(entry: Entry) -> Content | None:
         try:
-            return found.reader.examples(entry.name, part)
+            return read(entry)
         except InputError as error:
             failures.append(str(error))
-            return []
+            return None
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        each = map if isinstance(found.reader, ArrayReader) else pool.map  # a thread costs more than a row
         for start in range(0, len(entries), ENTRIES_AT_ONCE):
             chunk = entries[start : start + ENTRIES_AT_ONCE]
-            for entry, examples in zip(chunk, each(read, chunk), strict=True):
-                yield from ((entry.label, example) for example in examples)
+            contents = pool.map(attempt, chunk) if in_threads else map(attempt, chunk)
+            for entry, content in zip(chunk, contents, strict=True):
+                if content is not None:
+                    yield entry, content
 
 
-def _with_scaling(dataset: Dataset) -> Dataset:
-    """The median, because a sensor at rest is where fine steps matter."""
-    rows, columns = dataset.form.shape
-    stride = 1 + dataset.counts["train"] * rows // SCALING_ROWS
-    sample = np.concatenate([batch.reshape(-1, columns)[::stride].astype(float) for batch in dataset.batches("train")])
-    low, centres, high = np.quantile(sample, (0.001, 0.5, 0.999), axis=0)
-    spreads = sample.clip(low, high).std(axis=0)  # one glitch must not flatten a column
-    spreads = np.where(spreads > 0, spreads, sample.std(axis=0))
-    return replace(dataset, centres=tuple(centres.tolist()), spreads=tuple(np.where(spreads > 0, spreads, 1).tolist()))
+def _examples(reader: Reader, entries: list[Entry], part: str, failures: list[str]) -> Iterator[Example]:
+    def read(entry: Entry) -> np.ndarray:
+        return reader.examples(entry.name, part)
 
-
-def fit_examples(examples: np.ndarray, held: Form, wanted: Form) -> np.ndarray:
-    """What a model's user does before calling it: sampling at its rate, or shrinking to its size."""
-    if held.sample_rate and wanted.sample_rate:
-        return resample_clips(examples, held.sample_rate, wanted.sample_rate, wanted.shape[0])
-    if held.kind == "image":
-        return resize_images(examples, wanted.shape)
-    if held.shape != wanted.shape:
-        raise InputError(f"the model takes {wanted}, and the data has {held}")
-    return examples
+    for entry, examples in read_each(entries, read, failures, in_threads=reader.is_slow):
+        for example in examples:
+            yield entry.target, example

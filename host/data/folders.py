@@ -3,22 +3,18 @@
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
-from host.data.audio import AudioReader
-from host.data.catalogue import NOISE_FOLDER, PART_NAMES, Catalogue, Entry, Reader, file_digest, match_classes
-from host.data.images import ImageReader
+from host.data.catalogue import NOISE_FOLDER, PART_NAMES, Catalogue, Entry, Targets
 from host.data.options import DataOptions
-from host.data.series import SeriesReader
+from host.data.reading import Readable
 from host.data.sources import is_hidden, visible_children
 from host.records.errors import InputError
 
 LIST_FILES = {"validation_list.txt": "validation", "testing_list.txt": "test"}
-KINDS_BY_SUFFIX = {
-    **dict.fromkeys((".csv", ".tsv"), "series"),
-    **dict.fromkeys((".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm"), "image"),
-    **dict.fromkeys(("", ".md", ".txt", ".json", ".xml", ".yaml", ".yml", ".pdf", ".asd", ".pkf", ".reapeaks"), "note"),
-}
+NOTE_SUFFIXES = ("", ".md", ".txt", ".json", ".xml", ".yaml", ".yml", ".pdf", ".asd", ".pkf", ".reapeaks")
 PERSON = "sub|subj|subject|user|person|participant|patient|speaker|spk"
 GROUP_PATTERN = (
     rf"([^/]+)_nohash_|(?<![a-z])(?:{PERSON})(?:[-_ ]*0*(\d+)|[-_ ]([a-z]\w*?)(?![a-z\d]))|^[psu]0*(\d+)[-_ /]"
@@ -26,51 +22,76 @@ GROUP_PATTERN = (
 MIN_GROUP_FOLDERS = 3
 
 
-def catalogue_folder(root: Path, options: DataOptions) -> Catalogue:
-    folders = _class_folders(root)
-    words = sorted({_word(folder) for folder, _ in folders})
-    noise = [path for path in _files(root / NOISE_FOLDER) if _kind(path) == "audio"]
-    labels = list(options.classes or words)
-    label_of = match_classes(labels, words, has_noise=bool(noise), allow_absent=bool(options.model_form))
-    files = [(path, folder, part) for folder, part in folders if _word(folder) in label_of for path in _files(folder)]
-    kinds = Counter(kind for path, _, _ in files if (kind := _kind(path)) != "note")
-    if not kinds:
-        raise InputError(f"{root} has no audio, CSV or image files in folders named {', '.join(labels)}")
-    kind = kinds.most_common(1)[0][0]
-    if (wanted := options.model_form.kind if options.model_form else options.kind or kind) != kind:
-        needed = "arrays are" if wanted == "table" else f"{wanted} files are"
-        raise InputError(f"{root} holds {kind} files, and {needed} needed")
-    ignored = [path for path, _, _ in files if _kind(path) != kind]
-    files = [file for file in files if _kind(file[0]) == kind]
-    paths = [path for path, _, _ in files]
-    groups = _groups([path.relative_to(folder) for path, folder, _ in files], options.group_pattern)
-    reader: Reader
-    if kind == "series":
-        reader = series = SeriesReader(paths, options)
-        digests = [series.digest(path) for path in paths]
-        groups = [group or series.subject(path) for path, group in zip(paths, groups, strict=True)]
-    else:
-        digests = [file_digest(path) for path in paths]
-        shuffled = [path for _, path in sorted(zip(digests, paths, strict=True))]
-        reader = (AudioReader if kind == "audio" else ImageReader)(shuffled, options.model_form)
-    listed = _listed_parts(root)
-    entries = [
-        Entry(
-            str(path),
-            label_of[_word(folder)],
-            part or listed.get(_list_key(str(path.relative_to(root)))),
-            group,
-            digest,
+@dataclass(frozen=True, kw_only=True)
+class _File:
+    path: Path
+    folder: Path  # of its class
+    part: str | None
+    kind: str | None
+
+
+class FolderSource:
+    holds_numbers = False
+
+    def __init__(self, root: Path, kinds: Mapping[str, Readable]) -> None:
+        self._root = root
+        self._kinds = kinds
+        self._folders = _class_folders(root)
+        self._noise = [path for path in _files(root / NOISE_FOLDER) if self._kind_of(path)]
+        self.words = sorted({_word(folder) for folder, _ in self._folders})
+        self.has_noise = bool(self._noise)
+
+    def catalogue(self, targets: Targets, options: DataOptions) -> Catalogue:
+        listed = _listed_parts(self._root)
+        everything = [
+            _File(path=path, folder=folder, part=part or self._listed_part(path, listed), kind=self._kind_of(path))
+            for folder, part in self._folders
+            if _word(folder) in targets.by_word
+            for path in _files(folder)
+        ]
+        kind = self._usual_kind(everything, targets, options)
+        files = [file for file in everything if file.kind == kind]
+        groups = _groups([file.path.relative_to(file.folder) for file in files], options.group_pattern)
+        tests = {file.path for file in files if file.part == "test"}
+        read = self._kinds[kind].read_files([file.path for file in files], tests, options)
+        if read.people:
+            groups = [group or person for group, person in zip(groups, read.people, strict=True)]
+        entries = []
+        for file, group, digest in zip(files, groups, read.digests, strict=True):
+            target = targets.by_word[_word(file.folder)]
+            entries.append(Entry(name=str(file.path), target=target, part=file.part, group=group, digest=digest))
+        notes = []
+        if ignored := [str(file.path) for file in everything if file.kind != kind]:
+            notes.append(f"{len(ignored)} files are not {kind} data, such as {', '.join(ignored[:3])}")
+        return Catalogue(
+            labels=targets.labels,
+            entries=entries,
+            reader=read.reader,
+            given_parts={part for _, part in self._folders if part} | set(listed.values()),
+            noise=[path for path in self._noise if self._kind_of(path) == kind],
+            notes=notes,
+            unused_words=[word for word in self.words if word not in targets.by_word],
         )
-        for (path, folder, part), group, digest in zip(files, groups, digests, strict=True)
-    ]
-    given = {part for _, part in folders if part} | set(listed.values())
-    notes = [f"{len(ignored)} files are not {kind} data, such as {', '.join(map(str, ignored[:3]))}"] * bool(ignored)
-    return Catalogue(labels, entries, reader, given, noise, notes, [word for word in words if word not in label_of])
 
+    def _listed_part(self, path: Path, listed: Mapping[str, str]) -> str | None:
+        return listed.get(_list_key(str(path.relative_to(self._root))))
 
-def _kind(path: Path) -> str:
-    return KINDS_BY_SUFFIX.get(path.suffix.lower(), "audio")
+    def _kind_of(self, path: Path) -> str | None:
+        suffix = path.suffix.lower()
+        if suffix in NOTE_SUFFIXES:
+            return None
+        # The first kind is audio, which takes whatever the others leave.
+        return next((kind.name for kind in reversed(list(self._kinds.values())) if kind.takes_suffix(suffix)), None)
+
+    def _usual_kind(self, files: list[_File], targets: Targets, options: DataOptions) -> str:
+        counts = Counter(file.kind for file in files if file.kind)
+        if not counts:
+            words = ", ".join(targets.labels or targets.by_word)
+            raise InputError(f"{self._root} has no audio, CSV or image files in folders named {words}")
+        ((kind, _),) = counts.most_common(1)
+        if options.wanted_kind not in (None, kind):
+            raise InputError(f"{self._root} holds {kind} files, and {options.wanted_kind} data is needed")
+        return kind
 
 
 def _word(folder: Path) -> str:
@@ -107,7 +128,9 @@ def _class_folders(root: Path) -> list[tuple[Path, str | None]]:
         raise InputError(f"{root} has no subfolders; put the recordings of each class in a folder of its name")
     if all(folder.name.lower() in PART_NAMES and subfolders(folder) for folder in top):
         parts = {folder: PART_NAMES[folder.name.lower()] for folder in top}
-        return [(word, None if part == "train" else part) for f, part in parts.items() for word in subfolders(f)]
+        return [
+            (word, None if part == "train" else part) for folder, part in parts.items() for word in subfolders(folder)
+        ]
     return [(folder, None) for folder in top]
 
 

@@ -1,31 +1,49 @@
-"""Turns what the user named as DATA into a catalogue."""
+"""Opens what the user named as DATA."""
 
-import time
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Protocol
 
-from host.data.arrays import Arrays, catalogue_arrays, read_npz
-from host.data.catalogue import Catalogue
+from host.data.arrays import Arrays, ArraySource, read_npz
+from host.data.catalogue import Catalogue, Targets
 from host.data.download import PUBLIC_DATA, downloaded_folder
-from host.data.folders import catalogue_folder
+from host.data.folders import FolderSource
 from host.data.options import DataOptions
+from host.data.reading import Readable
 from host.data.sources import BUILT_IN, data_folder
 
 Data = str | Path | Arrays | None  # None is the built-in synthetic words
 
 
+class Source(Protocol):
+    words: list[str]  # the names of its folders, or the different values of its y
+    holds_numbers: bool  # whether those are plain numbers, with no names given to them
+    has_noise: bool
+
+    def catalogue(self, targets: Targets, options: DataOptions) -> Catalogue: ...
+
+
 def data_name(data: Data) -> str:
-    return "arrays" if isinstance(data, Mapping) else Path(data or BUILT_IN).resolve().name.partition(".")[0]
-
-
-def catalogue(data: Data, options: DataOptions, scratch: Path) -> tuple[Catalogue, float]:
-    """With the seconds that a download took."""
     if isinstance(data, Mapping):
-        return catalogue_arrays(data, options), 0.0
-    path, started_s = Path(data or BUILT_IN), time.monotonic()
+        return "arrays"
+    return Path(data or BUILT_IN).resolve().name.partition(".")[0]
+
+
+def fetched(data: Data) -> Path | Arrays:
+    """A public data set is downloaded, once."""
+    if isinstance(data, Mapping):
+        return data
+    path = Path(data or BUILT_IN)
     if str(path) in PUBLIC_DATA and not path.exists():
-        path = downloaded_folder(str(path))
-    fetching_s = time.monotonic() - started_s
-    if path.suffix.lower() == ".npz" and path.is_file():
-        return catalogue_arrays(read_npz(path), options), fetching_s
-    return catalogue_folder(data_folder(path, scratch), options), fetching_s
+        return downloaded_folder(str(path))
+    return path
+
+
+def open_source(data: Data, kinds: Mapping[str, Readable], scratch: Path) -> Source:
+    """An archive is unpacked into `scratch`."""
+    local = fetched(data)
+    if isinstance(local, Mapping):
+        return ArraySource(local, kinds)
+    if local.suffix.lower() == ".npz" and local.is_file():
+        return ArraySource(read_npz(local), kinds)
+    return FolderSource(data_folder(local, scratch), kinds)

@@ -3,14 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from host.data.dataset import Form, Kind
+from host.data.dataset import Form
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class DataOptions:
+    task: str | None = None
     classes: Sequence[str] | None = None
-    kind: Kind | None = None
+    kind: str | None = None
     window: int | None = None  # rows
     columns: Sequence[str] | None = None
     group_pattern: str | None = None
     model_form: Form | None = None  # to score a model: what it takes. Some of its classes may then be absent
+
+    @property
+    def wanted_kind(self) -> str | None:
+        return self.model_form.kind if self.model_form else self.kind

@@ -7,9 +7,9 @@ from codegen.tflite_reader import read_model_file
 from host.board.connection import Board
 from host.measuring.deployment import deploy
 from host.measuring.inputs import read_inputs
+from host.measuring.model_errors import about_model
 from host.measuring.session import measure
 from host.power.kit import Capture
-from host.records.errors import about_model
 from host.records.measurement import Measurement
 
 

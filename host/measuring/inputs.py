@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from codegen.fixed_point import round_half_away
+from codegen.fixed_point import quantised
 from codegen.graph import Graph, Tensor
 from host.records.errors import InputError
 
@@ -24,11 +24,6 @@ def read_inputs(paths: list[Path], graph: Graph) -> list[np.ndarray]:
     if len(paths) != len(graph.inputs):
         raise InputError(f"the model has {len(graph.inputs)} inputs, but --input was given {len(paths)} times")
     return [_read_input(path, tensor) for path, tensor in zip(paths, graph.inputs, strict=True)]
-
-
-def quantised(values: np.ndarray, tensor: Tensor) -> np.ndarray:
-    span = np.iinfo(tensor.dtype)
-    return (round_half_away(values / tensor.scale) + tensor.zero_point).clip(span.min, span.max)
 
 
 def _read_input(path: Path, tensor: Tensor) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Workers and boards on a Ray cluster, behind the same interfaces as the local ones."""
 
+import faulthandler
 import logging
 import os
 import shutil
@@ -26,6 +27,7 @@ from host.records.measurement import Measurement
 from host.training import worker
 
 CHUNK_BYTES = 32 << 20
+JOBS_PER_PROCESS = 60  # TensorFlow grows with every model
 RETRIES = 3  # on other nodes, when one dies
 CONNECT_TIMEOUT_S, CLEAN_UP_TIMEOUT_S = 5, 10
 
@@ -70,11 +72,18 @@ def _train_on_node(job: TrainingJob, dataset: Dataset, files: Files) -> Trained 
     folder = _node_folder(dataset.folder.name)
     folder.mkdir(mode=0o700, exist_ok=True)
     with FileLock(folder / "arrival.lock"):
-        for name in (name for name in files if not (folder / name).exists()):
+        for name, chunks in files.items():
+            if (folder / name).exists():
+                continue
             with (folder / "arriving").open("wb") as file:
-                file.writelines(content for chunk in files[name] for content in ray.get([chunk]))
+                for chunk in chunks:
+                    file.writelines(ray.get([chunk]))
             (folder / "arriving").replace(folder / name)
-    return worker.attempt(job, replace(dataset, folder=folder))
+    faulthandler.dump_traceback_later(worker.patience_s(job), exit=True, file=2)  # Ray has no timeout of its own
+    try:
+        return worker.attempt(job, replace(dataset, folder=folder))
+    finally:
+        faulthandler.cancel_dump_traceback_later()
 
 
 def _remove_data(name: str) -> None:
@@ -92,12 +101,13 @@ class RayWorkers:
         # Workers share their node's GPUs, which Ray would otherwise hide from a task that reserves none.
         environment = worker.ENVIRONMENT | {"RAY_EXPERIMENTAL_NOSET_CUDA_VISIBLE_DEVICES": "1"}
         self._task = ray.remote(
-            num_cpus=1, max_calls=worker.JOBS_PER_PROCESS, max_retries=RETRIES, runtime_env={"env_vars": environment}
+            num_cpus=1, max_calls=JOBS_PER_PROCESS, max_retries=RETRIES, runtime_env={"env_vars": environment}
         )(_train_on_node)
 
     def share(self, dataset: Dataset) -> None:
         """Each node fetches the files when it gets its first job."""
-        self._dataset, self._files = replace(dataset, folder=Path(self._name)), Files()
+        self._dataset = replace(dataset, folder=Path(self._name))
+        self._files: Files = {}
         for path in dataset.folder.iterdir():
             with path.open("rb") as file:
                 self._files[path.name] = list(map(self._ray.put, iter(lambda: file.read(CHUNK_BYTES), b"")))
@@ -116,7 +126,7 @@ class RayWorkers:
                 elif isinstance(cause := getattr(error, "cause", None), OSError):
                     result.set_exception(cause)
                 else:
-                    result.set_result(Failed(f"its worker died: {type(error).__name__}: {error}"[:500]))
+                    result.set_result(Failed(reason=f"its worker died: {type(error).__name__}: {error}"[:500]))
 
         task.future().add_done_callback(finish)
         return result
@@ -138,7 +148,10 @@ class RemoteStation:
     def __init__(self, node: str, choice: BoardChoice, engine: str) -> None:
         import ray
 
-        self._ray, self._node, self._wanted = ray, node, (choice, engine)
+        self._ray = ray
+        self._node = node
+        self._choice = choice
+        self._engine = engine
         self._facts = self._start()
 
     def facts(self) -> BoardFacts:
@@ -167,7 +180,7 @@ class RemoteStation:
             raise InputError(f"the cluster has no node {self._node}, only {', '.join(names)}")
         place = _on_node(names[self._node])
         self._actor: Any = self._ray.remote(num_cpus=0, scheduling_strategy=place)(_StationActor).remote()
-        return self._call("open", *self._wanted)
+        return self._call("open", self._choice, self._engine)
 
     def _call(self, method: str, *arguments: Any) -> Any:
         try:

@@ -36,7 +36,10 @@ class BoardMeter:
     """Energies are scaled to the first board, by what the reference model takes on each."""
 
     def __init__(self, stations: Mapping[str, Station], dataset: Dataset, say: Callable[[str], object]) -> None:
-        self.count, self._stations, self._dataset, self._say = len(stations), stations, dataset, say
+        self.count = len(stations)
+        self._stations = stations
+        self._dataset = dataset
+        self._say = say
         self._reference_model = reference_model()
         self.references = {name: s.measure(self._reference_model, False) for name, s in stations.items()}
         self._first = next(iter(self.references.values()))
@@ -110,7 +113,8 @@ class BoardMeter:
                 if abs(now.cycles / before.cycles - 1) > CYCLE_TOLERANCE or abs(drift) > ENERGY_DRIFT_TOLERANCE:
                     raise HardwareError("the reference model no longer takes the same cycles and energy")
             except Exception as error:  # whatever a half-attached device provokes, waiting is the answer
-                if problem != (problem := str(error)):
+                if str(error) != problem:
+                    problem = str(error)
                     self._say(f"Board {name}: {problem}")
             else:
                 self._lost.remove(name)

@@ -5,6 +5,7 @@ from enum import StrEnum
 
 from host.records.genome import Genome
 from host.records.measurement import Measurement
+from host.records.score import Score
 
 
 class State(StrEnum):
@@ -16,24 +17,28 @@ class State(StrEnum):
     FAILED = "failed"
 
 
-@dataclass(frozen=True)
+UNDECIDED = (State.PROPOSED, State.TRAINING)
+
+
+@dataclass(frozen=True, kw_only=True)
 class Candidate:
     id: int
     genome: Genome
-    parents: tuple[int, ...] = ()  # it inherits the weights of the first
+    parents: tuple[int, ...] = ()
     generation: int = 0
     is_finalist: bool = False
     state: State = State.PROPOSED
     reason: str | None = None
     cost: Measurement | None = None
-    validation_accuracy: float | None = None
+    score: Score | None = None  # on the validation part
+    steps: int | None = None  # of its own training
     fitness: float | None = None
-    merit: float | None = None  # the fitness with its varied accuracy, which is less noisy and seldom perfect
+    merit: float | None = None  # the fitness with its varied quality, which is less noisy and seldom perfect
     decided_at_s: float | None = None  # on the run's own clock
 
     @property
     def is_decided(self) -> bool:
-        return self.state not in (State.PROPOSED, State.TRAINING)
+        return self.state not in UNDECIDED
 
     @property
     def rank(self) -> tuple[float, int]:

@@ -1,6 +1,4 @@
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
+"""The errors that users are meant to see."""
 
 
 class InputError(Exception):
@@ -12,15 +10,7 @@ class HardwareError(Exception):
 
 
 def unreadable_files(failures: list[str], shown: int = 20) -> InputError:
-    lines = sorted(failures)[:shown] + [f"and {len(failures) - shown} more"] * (len(failures) > shown)
-    return InputError("\n  ".join(["these files cannot be read; mend or remove them:", *lines]))
-
-
-@contextmanager
-def about_model(path: Path) -> Iterator[None]:
-    from codegen.graph import ModelError
-
-    try:
-        yield
-    except ModelError as error:
-        raise InputError(f"{path}: {error}") from error
+    lines = ["these files cannot be read; mend or remove them:", *sorted(failures)[:shown]]
+    if len(failures) > shown:
+        lines.append(f"and {len(failures) - shown} more")
+    return InputError("\n  ".join(lines))

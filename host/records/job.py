@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import NonNegativeFloat, PositiveInt
 
 from host.records.genome import Genome
+from host.records.score import Score
 from host.records.section import Section
 
 
@@ -22,34 +23,48 @@ class Recipe(Section):
     cache_features: bool = True
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
+class Lengths:
+    """How much training suits a task and its data. A strategy asks for these, or for others."""
+
+    epoch_steps: int
+    usual_steps: int
+    long_steps: int
+    usual_copies: int = 0  # varied ones of the recordings
+    long_copies: int = 0
+    closing_s: float = 0.0  # to convert, measure and test the last models, and write the report
+
+
+@dataclass(frozen=True, kw_only=True)
 class Inheritance:
     genome: Genome
     weights: bytes
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class TrainingJob:
     candidate_id: int
     genome: Genome
+    stages: tuple[int, ...]  # the steps of each; it is scored between them
     seed: int = 0
     recipe: Recipe = field(default_factory=Recipe)
-    is_finalist: bool = False
     parent: Inheritance | None = None
+    copies: int = 0  # of the recordings themselves, each varied, as far as time and memory allow
+    quality_to_go_on: float | None = None  # far below this varied quality, it stops after a stage
     deadline_s: float | None = None  # by time.time(); the schedule speeds up to meet it
     max_duration_s: float | None = None  # of the training steps
-    accuracy_to_matter: float = 0.0  # with less varied accuracy, it would not become a parent
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Trained:
-    validation_accuracy: float
-    varied_accuracy: float  # on the validation part and augmented copies of it
+    score: Score  # on the validation part
+    varied_quality: float  # on that and on augmented copies of it
     model: bytes
     weights: bytes
+    steps: int
     stopped_early: bool = False
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Failed:
     reason: str

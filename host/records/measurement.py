@@ -24,7 +24,7 @@ class Trace:
     inferences: int  # in the window
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Measurement:
     board: str
     engine: str
@@ -40,16 +40,32 @@ class Measurement:
     reference: str | None = None
     first_differing_layer: int | None = None
     file_bytes: int = 0
+    calls_per_s: float | None = None  # of a model that listens; the figures above are then for one call
     layers: list[LayerCost] = field(default_factory=list)
     trace: Trace | None = None
 
-    @classmethod
-    def from_dict(cls, values: dict[str, Any]) -> "Measurement":
-        layers, trace = [LayerCost(**layer) for layer in values["layers"]], values["trace"] and Trace(**values["trace"])
-        return replace(cls(**values), layers=layers, trace=trace)
-
     def as_json(self) -> dict[str, Any]:
-        return {key: value for key, value in asdict(replace(self, trace=None)).items() if key != "trace"}
+        values = asdict(replace(self, trace=None))
+        del values["trace"]
+        return values
+
+    @property
+    def charged_ms(self) -> float:
+        """For one inference, or for one second of listening."""
+        return self.latency_ms * (self.calls_per_s or 1)
+
+    @property
+    def charged_mj(self) -> float | None:
+        return None if self.energy_mj is None else self.energy_mj * (self.calls_per_s or 1)
+
+    @property
+    def columns(self) -> dict[str, float | None]:
+        """For a table, by heading."""
+        return {"ms": self.latency_ms, "mJ": self.energy_mj, "Flash": self.flash_bytes, "RAM": self.ram_bytes}
+
+    @property
+    def in_words(self) -> str:
+        return f"{self.latency_ms:.2f} ms {self.origin}"
 
     @property
     def origin(self) -> str:

@@ -42,7 +42,7 @@ class Limits(Section):
 class Fitness(Section):
     """Groh and Kist's weighted sum. Each cost earns its whole weight at zero, and nothing at its scale."""
 
-    accuracy_weight: PositiveFloat = 0.7
+    accuracy_weight: PositiveFloat = 0.7  # of the quality, whatever the task
     memory_weight: NonNegativeFloat = 0.1
     time_weight: NonNegativeFloat = 0.1
     energy_weight: NonNegativeFloat = 0.1
@@ -61,14 +61,21 @@ class Fitness(Section):
     def memory_bytes(self, cost: Measurement) -> int:
         return cost.file_bytes if self.memory == "file" else cost.flash_bytes + cost.ram_bytes
 
-    def of(self, accuracy: float, cost: Measurement) -> float:
+    def cost_shares(self, cost: Measurement) -> tuple[float, float, float]:
+        """Time, energy and memory, each over its scale."""
+        return (
+            cost.charged_ms / self.time_scale_ms,
+            (cost.charged_mj or 0) / self.energy_scale_mj,
+            self.memory_bytes(cost) / self.memory_scale_bytes,
+        )
+
+    def of(self, quality: float, cost: Measurement) -> float:
         """Where energy cannot be measured, its term is left out."""
-        fitness = self.accuracy_weight * accuracy
-        fitness += self.memory_weight * (1 - self.memory_bytes(cost) / self.memory_scale_bytes)
-        fitness += self.time_weight * (1 - cost.latency_ms / self.time_scale_ms)
+        time, energy, memory = self.cost_shares(cost)
+        fitness = self.accuracy_weight * quality + self.memory_weight * (1 - memory) + self.time_weight * (1 - time)
         if cost.energy_mj is not None:
-            fitness += self.energy_weight * (1 - cost.energy_mj / self.energy_scale_mj)
+            fitness += self.energy_weight * (1 - energy)
         return fitness
 
-    def accuracy_for(self, fitness: float, cost: Measurement) -> float:
+    def quality_for(self, fitness: float, cost: Measurement) -> float:
         return (fitness - self.of(0, cost)) / self.accuracy_weight

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic_core import ErrorDetails
 
 from host.records.errors import InputError
 
@@ -21,8 +22,11 @@ def checked(section: type[Checked], values: Mapping[str, Any]) -> Checked:
     try:
         return section.model_validate(values)
     except ValidationError as error:
-        problems = (
-            f"{'.'.join(map(str, e['loc']))}: {'no such setting' if e['type'] == 'extra_forbidden' else e['msg']}"
-            for e in error.errors()
-        )
-        raise InputError("; ".join(problems)) from error
+        raise InputError("; ".join(map(_in_words, error.errors()))) from error
+
+
+def _in_words(problem: ErrorDetails) -> str:
+    message = "no such setting" if problem["type"] == "extra_forbidden" else problem["msg"]
+    message = message.removeprefix("Value error, ")
+    place = ".".join(map(str, problem["loc"]))
+    return f"{place}: {message}" if place else message

@@ -14,8 +14,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> cli.Outcome:
     from host.report.files import write_reports
 
-    summaries = write_reports(arguments.runs, arguments.figures)
-    return cli.Outcome(cli.one_or_many("runs", summaries), [f"Wrote {run / 'report.html'}" for run in arguments.runs])
+    results = write_reports(arguments.runs, arguments.figures)
+    lines = []
+    for summary, is_written in results:
+        page = summary.folder / "report.html"
+        lines.append(f"Wrote {page}" if is_written else f"Left {page} to the command that is writing to that run")
+    return cli.Outcome(cli.one_or_many("runs", [summary.as_json() for summary, _ in results]), lines)
 
 
 if __name__ == "__main__":

@@ -3,32 +3,17 @@
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 from host.records.candidate import Candidate, State
-from host.records.measurement import Trace
+from host.records.display import BLUE, RED, STYLE, Chart, Row, axis, chart, zoom
+from host.records.genome import Gene
+from host.records.measurement import Measurement, Trace
+from host.report.summary import ResultModel
 
-Chart = dict[str, Any]
-Row = dict[str, Any]
 MAX_POINTS = 3000
-MAX_MATRIX_CLASSES = 40
 BOX_PIXELS, LINE_PIXELS, GAP_PIXELS = 200, 12, 10
 COSTS = {"latency_ms": "Time, ms", "energy_mj": "Energy, mJ", "memory_bytes": "Memory, bytes"}
-ROLE_COLOURS = {"other": "#b8c2cc", "Pareto front": "#1f6fb2", "recommended": "#d1451c"}
-STYLE = {"view": {"stroke": None}, "axis": {"gridColor": "#eee", "labelLimit": 330}, "title": {"anchor": "start"}}
-
-
-def _axis(field: str, title: str | None, kind: str = "quantitative", **more: Any) -> Row:
-    return {"field": field, "title": title, "type": kind, **more}
-
-
-def _chart(title: str, rows: Sequence[Row], **rest: Any) -> Chart:
-    return {"title": title, "data": {"values": rows}, "config": STYLE, **rest}
-
-
-def _zoom(name: str) -> list[Row]:
-    on_shift = {"type": "interval", "zoom": "wheel![event.shiftKey]"}  # so that the page still scrolls
-    return [{"name": name, "select": on_shift, "bind": "scales"}]
+ROLE_COLOURS = {"other": "#b8c2cc", "Pareto front": BLUE, "recommended": RED}
 
 
 def fitness_chart(runs: Mapping[str, Sequence[Candidate]]) -> Chart:
@@ -47,18 +32,18 @@ def fitness_chart(runs: Mapping[str, Sequence[Candidate]]) -> Chart:
 
     def panel(field: str, title: str, interpolation: str) -> Chart:
         encoding = {
-            "x": _axis(field, field.capitalize(), axis={"tickMinStep": 1}),
-            "y": _axis("fitness", title, scale={"zero": False}),
-            "color": _axis("run", None, "nominal", legend={"orient": "bottom", "labelLimit": 400}),
+            "x": axis(field, field.capitalize(), axis={"tickMinStep": 1}),
+            "y": axis("fitness", title, scale={"zero": False}),
+            "color": axis("run", None, "nominal", legend={"orient": "bottom", "labelLimit": 400}),
         }
         mark = {"type": "line", "point": True, "tooltip": True, "interpolate": interpolation}
-        return {"mark": mark, "encoding": encoding, "params": _zoom(field + "_zoom"), "width": 390, "height": 240}
+        return {"mark": mark, "encoding": encoding, "params": zoom(field + "_zoom"), "width": 390, "height": 240}
 
     panels = [panel("generation", "Best of the generation", "linear"), panel("minutes", "Best so far", "step-after")]
-    return _chart("Fitness", rows, hconcat=panels)
+    return chart("Fitness", rows, hconcat=panels)
 
 
-def candidates_chart(rows: Sequence[Row], origin: str) -> Chart:
+def candidates_chart(rows: Sequence[Row], score_title: str, origin: str) -> Chart:
     """Beyond MAX_POINTS, evenly spaced ones stand for those that are off the front."""
     others = [row for row in rows if row["role"] == "other"]
     shown = others[:: 1 + len(others) // MAX_POINTS] + [row for row in rows if row["role"] != "other"]
@@ -68,11 +53,11 @@ def candidates_chart(rows: Sequence[Row], origin: str) -> Chart:
         {
             "mark": {"type": "circle", "size": 50, "opacity": 0.9, "tooltip": {"content": "data"}},
             "encoding": {
-                "x": _axis(cost, title, scale={"type": "log", "nice": False, "padding": 8}, axis={"format": "~g"}),
-                "y": _axis("validation_accuracy", "Validation accuracy", scale={"zero": False}),
-                "color": _axis("role", None, "nominal", scale=colours, legend={"orient": "bottom"}),
+                "x": axis(cost, title, scale={"type": "log", "nice": False, "padding": 8}, axis={"format": "~g"}),
+                "y": axis("validation", score_title, scale={"zero": False}),
+                "color": axis("role", None, "nominal", scale=colours, legend={"orient": "bottom"}),
             },
-            "params": _zoom(cost + "_zoom"),
+            "params": zoom(cost + "_zoom"),
             "width": 245,
             "height": 260,
         }
@@ -80,41 +65,41 @@ def candidates_chart(rows: Sequence[Row], origin: str) -> Chart:
         if shown[0][cost] is not None
     ]
     count = f"{len(rows):,}" if len(shown) == len(rows) else f"{len(shown):,} of {len(rows):,}"
-    return _chart(f"{count} trained candidates ({origin})", shown, hconcat=panels)
+    return chart(f"{count} trained candidates ({origin})", shown, hconcat=panels)
 
 
 def trace_chart(trace: Trace, origin: str) -> Chart:
     rows = [{"ms": round(i * trace.step_ms, 3), "mA": current} for i, current in enumerate(trace.currents_ma)]
     window = {
         "data": {"values": [{"ms": trace.window_start_ms, "end": trace.window_start_ms + trace.window_ms}]},
-        "mark": {"type": "rect", "color": "#1f6fb2", "opacity": 0.15},
-        "encoding": {"x": _axis("ms", "Time, ms"), "x2": {"field": "end"}},
+        "mark": {"type": "rect", "color": BLUE, "opacity": 0.15},
+        "encoding": {"x": axis("ms", "Time, ms"), "x2": {"field": "end"}},
     }
     line = {
         "mark": {"type": "line", "tooltip": True},
-        "encoding": {"x": _axis("ms", "Time, ms"), "y": _axis("mA", "Current, mA")},
-        "params": _zoom("zoom"),
+        "encoding": {"x": axis("ms", "Time, ms"), "y": axis("mA", "Current, mA")},
+        "params": zoom("zoom"),
     }
     title = f"Current ({origin}); inferences in the shaded window: {trace.inferences}"
-    return _chart(title, rows, layer=[window, line], width=820, height=180)
+    return chart(title, rows, layer=[window, line], width=820, height=180)
 
 
 def _bars(title: str, rows: Sequence[Row], label: str, value: str) -> Chart:
-    encoding = {"y": _axis(label, None, "nominal", sort=None), "x": _axis(value, value, axis={"tickCount": 8})}
-    return _chart(title, rows, mark={"type": "bar", "tooltip": {"content": "data"}}, encoding=encoding, width=560)
+    encoding = {"y": axis(label, None, "nominal", sort=None), "x": axis(value, value, axis={"tickCount": 8})}
+    return chart(title, rows, mark={"type": "bar", "tooltip": {"content": "data"}}, encoding=encoding, width=560)
 
 
-def layers_chart(model: Row, origin: str) -> Chart:
-    ms_per_cycle = model["latency_ms"] / model["cycles"]
+def layers_chart(cost: Measurement) -> Chart:
+    ms_per_cycle = cost.latency_ms / cost.cycles
     rows = [
         {
-            "layer": f"{layer['index']} {layer['operator']} {'x'.join(map(str, layer['output_shape'][1:]))}",
-            "ms": layer["cycles"] * ms_per_cycle,
-            "multiply-adds": layer["multiply_adds"],
+            "layer": f"{layer.index} {layer.operator} {'x'.join(map(str, layer.output_shape[1:]))}",
+            "ms": layer.cycles * ms_per_cycle,
+            "multiply-adds": layer.multiply_adds,
         }
-        for layer in model["layers"]
+        for layer in cost.layers
     ]
-    return _bars(f"Time per layer ({origin})", rows, "layer", "ms")
+    return _bars(f"Time per layer ({cost.origin})", rows, "layer", "ms")
 
 
 def rejections_chart(candidates: Sequence[Candidate]) -> Chart | None:
@@ -128,54 +113,31 @@ def rejections_chart(candidates: Sequence[Candidate]) -> Chart | None:
     return _bars("Why candidates were dropped", rows, "reason", "candidates") if rows else None
 
 
-def confusion_chart(labels: Sequence[str], matrix: Sequence[Sequence[int]]) -> Chart:
-    rows = [
-        {"true": true, "answer": answer, "examples": count, "share": count / max(1, sum(counts))}
-        for true, counts in zip(labels, matrix, strict=True)
-        for answer, count in zip(labels, counts, strict=True)
-        if count or len(labels) <= MAX_MATRIX_CLASSES
-    ]
-    order, side = {"domain": labels}, min(820, max(160, 36 * len(labels)))
-    ink = {"condition": {"test": "datum.share > 0.5", "value": "white"}, "value": "#222"}
-    shade = _axis("share", None, scale={"scheme": "blues", "domain": [0, 1]}, legend=None)
-    layers = [
-        {"mark": {"type": "rect", "tooltip": {"content": "data"}}, "encoding": {"color": shade}},
-        {"mark": "text", "encoding": {"text": _axis("examples", None), "color": ink}},
-    ][: 1 + (len(labels) <= MAX_MATRIX_CLASSES)]
-    encoding = {
-        "x": _axis("answer", "Answer", "nominal", scale=order),
-        "y": _axis("true", "True class", "nominal", scale=order),
-    }
-    return _chart("Confusion on the test part", rows, layer=layers, encoding=encoding, width=side, height=side)
-
-
-def architectures_chart(models: Mapping[str, Row]) -> Chart:
+def architectures_chart(models: Mapping[str, ResultModel]) -> Chart:
     panels = [_architecture(title, model) for title, model in models.items()]
     return {"title": "The best architecture in each objective", "config": STYLE, "concat": panels, "columns": 4}
 
 
-def _architecture(title: str, model: Row) -> Chart:
+def _architecture(title: str, model: ResultModel) -> Chart:
     """A column of boxes from input to output, placed in pixels."""
-    rows, top = [], 0
-    for gene in [*model["genome"], {"gene": "classes"}]:
-        settings = [f"{key} {value}" for key, value in gene.items() if key != "gene"]
-        lines = [gene["gene"], *(", ".join(settings[start : start + 2]) for start in range(0, len(settings), 2))]
+    rows = []
+    top = 0
+    for gene in (*model.candidate.genome, Gene("output")):
+        settings = [f"{key} {value}" for key, value in gene.settings]
+        lines = [gene.name, *(", ".join(settings[start : start + 2]) for start in range(0, len(settings), 2))]
         bottom = top + LINE_PIXELS * len(lines) + GAP_PIXELS
-        rows.append(
-            {"gene": gene["gene"], "lines": lines, "top": top, "bottom": bottom, "from": max(0, top - GAP_PIXELS)}
-        )
+        rows.append({"gene": gene.name, "lines": lines, "top": top, "bottom": bottom, "from": max(0, top - GAP_PIXELS)})
         top = bottom + GAP_PIXELS
 
     def spanning(start: str, end: str) -> Row:
-        return {"y": _axis(start, None, scale=None, axis=None), "y2": {"field": end}}
+        return {"y": axis(start, None, scale=None, axis=None), "y2": {"field": end}}
 
-    fill = _axis("gene", None, "nominal", scale={"scheme": "set3"}, legend=None)
+    fill = axis("gene", None, "nominal", scale={"scheme": "set3"}, legend=None)
     text = {"type": "text", "fontSize": 10, "lineHeight": LINE_PIXELS, "baseline": "top", "dy": GAP_PIXELS / 2}
     layers = [
         {"mark": {"type": "rule", "x": BOX_PIXELS / 2}, "encoding": spanning("from", "top")},
         {"mark": {"type": "rect", "cornerRadius": 6}, "encoding": spanning("top", "bottom") | {"color": fill}},
         {"mark": text, "encoding": {"y": spanning("top", "top")["y"], "text": {"field": "lines"}}},
     ]
-    costs = f"validation {model['validation_accuracy']:.3f}, {model['latency_ms']:.3g} ms"
-    heading = {"text": title, "subtitle": [model["file"], costs]}
+    heading = {"text": title, "subtitle": [model.file, f"validation {model.headline:.3g}, {model.cost.in_words}"]}
     return {"title": heading, "data": {"values": rows}, "layer": layers, "width": BOX_PIXELS, "height": top}

@@ -4,19 +4,19 @@ import json
 import re
 import tempfile
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, closing, suppress
+from contextlib import closing, suppress
 from pathlib import Path
-from typing import Any
 
 import vl_convert
 
-from host.records.candidate import Candidate
+from host.records.display import Chart
 from host.records.errors import InputError
-from host.report.page import candidates_csv, render_page, run_charts
-from host.report.summary import summarise
-from host.store.run_folder import UNFINISHED_PREFIX
+from host.report.page import render_page, run_charts
+from host.report.spreadsheet import candidates_csv
+from host.report.summary import Summary, summarise
+from host.store.run_folder import UNFINISHED_PREFIX, RunBusyError, locked_run
 from host.store.run_store import RunStore
 
 FIGURES_NAME = "figures"
@@ -24,29 +24,33 @@ REFRESH_INTERVAL_S = 20.0
 REFRESH_TIME_SHARE = 0.02
 
 
-def write_reports(runs: Sequence[Path], figures: str) -> list[dict[str, Any]]:
-    with ExitStack() as stack:
-        stores = [stack.enter_context(closing(RunStore(run))) for run in runs]
-        if len(stores) == 1:
-            return [write_results(stores[0], figures=figures)]
-        candidates = {store: store.candidates() for store in stores}
-        return [
-            write_results(store, {str(s.folder): c for s, c in candidates.items() if s is not store}, figures=figures)
-            for store in stores
-        ]
+def read_summary(run: Path) -> Summary:
+    with closing(RunStore(run)) as store:
+        return summarise(store)
 
 
-def write_results(
-    store: RunStore, others: Mapping[str, Sequence[Candidate]] | None = None, *, figures: str | None = "svg"
-) -> dict[str, Any]:
-    """`others` are runs to draw beside this one, and `figures` is the format of the figure files."""
-    summary, name = summarise(store), store.folder.resolve().name
-    candidates = store.candidates()
-    plots = run_charts(summary, {name: candidates} | {k + " " * (k == name): v for k, v in (others or {}).items()})
-    files = {model["file"]: store.model(model["id"]) for model in (*summary["pareto_front"], summary["best"]) if model}
-    files["summary.json"] = json.dumps(summary, indent=2).encode()
-    files["candidates.csv"] = candidates_csv(candidates).encode(errors="replace")
-    files["report.html"] = render_page(summary, candidates, plots, name=name).encode(errors="replace")
+def write_reports(runs: Sequence[Path], figures: str) -> list[tuple[Summary, bool]]:
+    """With whether each was written. A run that is being searched is left to its search, which keeps it fresh."""
+    summaries = [read_summary(run) for run in runs]
+    results = []
+    for summary in summaries:
+        others = [other for other in summaries if other is not summary]
+        try:
+            with locked_run(summary.folder) as store:
+                results.append((write_results(store, others, figures=figures), True))
+        except RunBusyError:
+            results.append((summary, False))
+    return results
+
+
+def write_results(store: RunStore, others: Sequence[Summary] = (), *, figures: str | None = "svg") -> Summary:
+    """The caller holds the run's lock. `others` are drawn beside it, and `figures` is the format of those files."""
+    summary = summarise(store)
+    plots = run_charts(summary, others)
+    files = _model_files(store, summary)
+    files["summary.json"] = json.dumps(summary.as_json(), indent=2).encode()
+    files["candidates.csv"] = candidates_csv(summary).encode(errors="replace")
+    files["report.html"] = render_page(summary, plots).encode(errors="replace")
     if figures:
         if (store.folder / FIGURES_NAME).is_symlink():
             raise InputError(f"{store.folder / FIGURES_NAME} is a link, and a report writes only within its folder")
@@ -58,14 +62,26 @@ def write_results(
             Path(staging, "file").replace(store.folder / file_name)
     for path in store.folder.glob("candidate_*.tflite"):
         # A model that has left the front stays in the store. A file that the user has changed stays too.
-        if path.name not in files and (number := re.fullmatch(r"candidate_(\d{5,9})", path.stem)):
-            with suppress(FileNotFoundError):
-                if path.read_bytes() == store.model(int(number[1])):
-                    path.unlink()
+        has_left = path.name not in files and re.fullmatch(r"candidate_\d{5,9}", path.stem)
+        if has_left and store.holds_model(path.read_bytes()):
+            path.unlink()
     return summary
 
 
-def draw(chart: dict[str, Any], file_format: str) -> bytes:
+def _model_files(store: RunStore, summary: Summary) -> dict[str, bytes]:
+    files = {}
+    for model in [*summary.front, *summary.models[:1]]:
+        path = store.folder / model.file
+        if path.exists() and not store.has_checksum(model.candidate.id) and not store.holds_model(path.read_bytes()):
+            raise InputError(
+                f"{path} differs from the run's own copy, so one of them is damaged or was changed. "
+                "To have it written again from that copy, move it away"
+            )
+        files[model.file] = store.model(model.candidate.id)
+    return files
+
+
+def draw(chart: Chart, file_format: str) -> bytes:
     text = json.dumps(chart, ensure_ascii=False).encode(errors="replace").decode()
     if file_format == "png":
         return vl_convert.vegalite_to_png(text, scale=2, allowed_base_urls=[])
@@ -76,8 +92,10 @@ class Reporter:
     """Keeps the files of a running search fresh, and writes them once more when it ends, however it ends."""
 
     def __init__(self, store: RunStore) -> None:
-        self._store, self._is_finished = store, False
-        self._thread, self._due_s = ThreadPoolExecutor(1), time.monotonic() + REFRESH_INTERVAL_S
+        self._store = store
+        self._is_finished = False
+        self._thread = ThreadPoolExecutor(1)
+        self._due_s = time.monotonic() + REFRESH_INTERVAL_S
         self._writing: Future[None] | None = None
 
     def refresh(self) -> None:
@@ -87,14 +105,14 @@ class Reporter:
         if not self._writing and time.monotonic() > self._due_s:
             self._writing = self._thread.submit(self._write)
 
-    def finish(self) -> dict[str, Any]:
+    def finish(self) -> Summary:
         self._is_finished = True
         self._thread.shutdown()
         return write_results(self._store)
 
     def close(self) -> None:
         if not self._is_finished:
-            with suppress(OSError):  # the error that ended the search is the one to show
+            with suppress(OSError, InputError):  # the error that ended the search is the one to show
                 self.finish()
 
     def _write(self) -> None:

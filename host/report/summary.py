@@ -1,81 +1,116 @@
-"""A run as plain data, which is `summary.json`."""
+"""What a run has found, as a record and as `summary.json`."""
 
 import json
 from collections import Counter
+from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Any
 
-from host.measuring.accuracy import wilson_interval
 from host.records.candidate import Candidate, State
 from host.records.genome import genome_to_json
+from host.records.measurement import Measurement
 from host.records.objective import Fitness
+from host.records.run import RunFacts
+from host.records.score import Score
+from host.selection.front import hypervolume, pareto_front
+from host.selection.winner import recommend
 from host.store.run_store import RunStore
-from host.strategies.population import hypervolume, pareto_front
+from host.tasks import task_named
+from host.tasks.task import Task
 
 SUMMARY_VERSION = 1
+BEST_NAME = "best.tflite"
 
 
-def run_fitness(store: RunStore) -> Fitness:
-    return Fitness.model_validate((store.fact("identity") or {}).get("fitness", {}))
+@dataclass(frozen=True, kw_only=True)
+class ResultModel:
+    """A confirmed candidate, with its file."""
 
+    task: Task
+    candidate: Candidate
+    cost: Measurement
+    score: Score
+    file: str
+    test: Score | None = None
 
-def summarise(store: RunStore) -> dict[str, Any]:
-    data, test, fitness = store.fact("data"), store.fact("test"), run_fitness(store)
-    states = Counter(
-        {state: count for state, count in store.states().items() if state not in (State.PROPOSED, State.TRAINING)}
-    )
-    confirmed = store.candidates(State.CONFIRMED)
-    front, models, best = pareto_front(confirmed, fitness), [], None
-    if confirmed:
-        examples = data["examples"]["validation"]
-        models = [describe(candidate, examples) for candidate in front]
-        chosen = recommend(confirmed, examples, fitness.accuracy_weight)
-        tested = test if test and test["candidate"] == chosen.id else {}
-        best = describe(chosen, examples) | {
-            "file": "best.tflite",
-            "test_accuracy": tested.get("accuracy"),
-            "test_confidence_interval": tested.get("confidence_interval"),
-            "test_confusion_matrix": tested.get("confusion_matrix"),
+    @property
+    def headline(self) -> float:
+        return self.score.figures[self.task.headline]
+
+    def as_json(self) -> dict[str, Any]:
+        values = {
+            "id": self.candidate.id,
+            "file": self.file,
+            "genome": json.loads(genome_to_json(self.candidate.genome)),
+            "is_finalist": self.candidate.is_finalist,
+            "fitness": self.candidate.fitness,
+            **{f"validation_{name}": value for name, value in self.score.figures.items()},
+            **self.cost.as_json(),
+            **self.task.model_figures(self.score.figures, self.test.figures if self.test else None),
         }
-    return {
-        "version": SUMMARY_VERSION,
-        "search": store.fact("identity"),
-        "data": data,
-        "elapsed_s": store.fact("elapsed_s"),
-        "candidates": states.total(),
-        "states": states,
-        "best": best,
-        "pareto_front": models,
-        "hypervolume": hypervolume(front, fitness),
-        "boards": store.fact("boards") or {},
-        "remeasured": store.fact("remeasured") or {},
-    }
+        if self.file == BEST_NAME:
+            for name in self.task.test_figures:
+                values[f"test_{name}"] = self.test.figures[name] if self.test else None
+        return values
 
 
-def result_models(summary: dict[str, Any]) -> list[dict[str, Any]]:
-    """The recommended model, and then the rest of the front."""
-    best = summary["best"]
-    return [best, *(model for model in summary["pareto_front"] if model["id"] != best["id"])] if best else []
+@dataclass(frozen=True, kw_only=True)
+class Summary:
+    folder: Path
+    facts: RunFacts
+    fitness: Fitness
+    candidates: list[Candidate]
+    best: ResultModel | None
+    front: list[ResultModel]
+
+    @property
+    def states(self) -> Counter[str]:
+        return Counter(candidate.state.value for candidate in self.candidates if candidate.is_decided)
+
+    @property
+    def models(self) -> list[ResultModel]:
+        """The recommended model, and then the rest of the front."""
+        if self.best is None:
+            return []
+        return [self.best, *(model for model in self.front if model.candidate.id != self.best.candidate.id)]
+
+    def as_json(self) -> dict[str, Any]:
+        facts = self.facts
+        return {
+            "version": SUMMARY_VERSION,
+            "search": facts.identity.as_json() if facts.identity else None,
+            "data": asdict(facts.data) if facts.data else None,
+            "elapsed_s": facts.elapsed_s,
+            "candidates": self.states.total(),
+            "states": dict(self.states),
+            "best": self.best.as_json() if self.best else None,
+            "pareto_front": [model.as_json() for model in self.front],
+            "hypervolume": hypervolume([model.candidate for model in self.front], self.fitness),
+            "boards": {name: cost.as_json() for name, cost in facts.boards.items()},
+            "remeasured": {
+                name: [result.as_json() for result in results] for name, results in facts.remeasured.items()
+            },
+        }
 
 
-def recommend(confirmed: list[Candidate], validation_examples: int, accuracy_weight: float) -> Candidate:
-    """The top score of many is partly luck, so a finalist, which trained far longer, wins within that noise."""
-    ranked = sorted(confirmed, key=lambda candidate: candidate.rank)
-    accuracy, fitness = ranked[0].validation_accuracy, ranked[0].fitness
-    assert accuracy is not None and fitness is not None
-    least_fitness = fitness - accuracy_weight * (accuracy - wilson_interval(accuracy, validation_examples)[0])
-    finalists = [c for c in ranked if c.is_finalist and c.fitness is not None and c.fitness >= least_fitness]
-    return min(finalists, key=lambda finalist: finalist.breeding_rank, default=ranked[0])
+def summarise(store: RunStore) -> Summary:
+    facts, candidates = store.facts, store.candidates()
+    fitness = facts.identity.fitness if facts.identity else Fitness()
+    confirmed = [candidate for candidate in candidates if candidate.state is State.CONFIRMED]
+    if not confirmed:
+        return Summary(folder=store.folder, facts=facts, fitness=fitness, candidates=candidates, best=None, front=[])
+    store.require(facts.identity and all(candidate.cost and candidate.score for candidate in confirmed))
+    assert facts.identity
+    task = task_named(facts.identity.task)
 
+    def result(candidate: Candidate, file: str, test: Score | None = None) -> ResultModel:
+        assert candidate.cost and candidate.score
+        return ResultModel(
+            task=task, candidate=candidate, cost=candidate.cost, score=candidate.score, file=file, test=test
+        )
 
-def describe(candidate: Candidate, validation_examples: int) -> dict[str, Any]:
-    assert candidate.cost is not None and candidate.validation_accuracy is not None
-    return {
-        "id": candidate.id,
-        "file": f"candidate_{candidate.id:05}.tflite",
-        "genome": json.loads(genome_to_json(candidate.genome)),
-        "is_finalist": candidate.is_finalist,
-        "fitness": candidate.fitness,
-        "validation_accuracy": candidate.validation_accuracy,
-        "validation_confidence_interval": wilson_interval(candidate.validation_accuracy, validation_examples),
-        **candidate.cost.as_json(),
-    }
+    winner = recommend(confirmed, fitness)
+    test = facts.test.score if facts.test and facts.test.candidate == winner.id else None
+    front = [result(member, f"candidate_{member.id:05}.tflite") for member in pareto_front(confirmed, fitness)]
+    best = result(winner, BEST_NAME, test)
+    return Summary(folder=store.folder, facts=facts, fitness=fitness, candidates=candidates, best=best, front=front)

@@ -20,7 +20,8 @@ def open_stations(stack: ExitStack, settings: Settings) -> Mapping[str, meter.St
     if settings.ray:
         stack.enter_context(cluster.joined(settings.ray))
     choice = BoardChoice.among(dict(settings))
-    boards, kits = ([name.strip() for name in names.split(",")] for names in (choice.board, choice.ppk2))
+    boards = [name.strip() for name in choice.board.split(",")]
+    kits = [name.strip() for name in choice.ppk2.split(",")]
     if kits in (["auto"], ["none"]):
         kits *= len(boards)
     if len(kits) != len(boards):
@@ -30,15 +31,15 @@ def open_stations(stack: ExitStack, settings: Settings) -> Mapping[str, meter.St
         node, _, board = name.rpartition("@")
         if node and not settings.ray:
             raise InputError(f"{name} is a board on another computer, which needs --ray")
-        wanted = replace(choice, board=board, ppk2=kit), settings.engine
-        station = cluster.RemoteStation(node, *wanted) if node else Station(*wanted)
+        wanted = replace(choice, board=board, ppk2=kit)
+        station = cluster.RemoteStation(node, wanted, settings.engine) if node else Station(wanted, settings.engine)
         stations[f"{index} ({name})"] = stack.enter_context(closing(station))
     if len({station.facts() for station in stations.values()}) > 1:
         raise InputError("the boards are not alike: " + "; ".join(s.facts().description for s in stations.values()))
     return stations
 
 
-def start_workers(settings: Settings, log_folder: Path) -> LocalWorkers | cluster.RayWorkers:
+def start_workers(settings: Settings, log: Path) -> LocalWorkers | cluster.RayWorkers:
     if settings.ray:
         return cluster.RayWorkers()
-    return LocalWorkers(settings.workers or default_workers(), log_folder)
+    return LocalWorkers(settings.workers or default_workers(), log)

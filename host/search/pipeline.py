@@ -4,54 +4,44 @@ import queue
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
-from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from typing import Any
 
 from codegen.graph import ModelError
+from codegen.toolchain import ToolchainError
+from host.places.place import Meter, Workers
 from host.records.candidate import Candidate, State
-from host.records.genome import Genome
 from host.records.job import Failed, Inheritance, Trained, TrainingJob
 from host.records.measurement import Measurement
-from host.search.plan import Plan
+from host.search.clock import Clock
 from host.store.run_store import RunStore
+from host.strategies.plan import Plan
+from host.strategies.strategy import Effort, Strategy
 
-MAX_CANDIDATE_SHARE = 0.06  # of the time, so that a search on heavy data still tries several
-
-
-class Meter(Protocol):
-    """A model that cannot run ends in a ModelError."""
-
-    count: int
-
-    @property
-    def is_lost(self) -> bool: ...
-
-    def screen(self, genome: Genome) -> Future[Measurement]: ...
-
-    def confirm(self, model: bytes) -> Future[Measurement]: ...
+MAX_REASON_CHARACTERS = 500
 
 
-class Workers(Protocol):
-    count: int
-
-    def train(self, job: TrainingJob) -> Future[Trained | Failed]: ...
-
-
-@dataclass
+@dataclass(kw_only=True)
 class Passage:
     candidate: Candidate
-    merit_to_matter: float
+    strategy: Strategy
+    effort: Effort
     deadline_s: float | None  # on the run's clock
     is_busy: bool = False
-    confirmation: Future[Measurement] | None = None
+
+
+Handler = Callable[[Passage, Any], None]
 
 
 class Pipeline:
-    def __init__(self, plan: Plan, store: RunStore, meter: Meter, workers: Workers) -> None:
-        self._plan, self._store, self._meter, self._workers = plan, store, meter, workers
-        self.on_trained: Callable[[Passage], object] = id
-        self._finished: queue.SimpleQueue[tuple[Passage, Future[Any], Callable[..., None]]] = queue.SimpleQueue()
+    def __init__(self, plan: Plan, store: RunStore, clock: Clock, meter: Meter, workers: Workers) -> None:
+        self._plan = plan
+        self._store = store
+        self._clock = clock
+        self._meter = meter
+        self._workers = workers
+        self._finished: queue.SimpleQueue[tuple[Passage, Future[Any], Handler]] = queue.SimpleQueue()
+        self.failures = 0  # in this sitting
 
     def resume(self, passage: Passage) -> None:
         """Starts whatever its candidate needs next in order to be decided."""
@@ -61,78 +51,96 @@ class Pipeline:
             self._await(passage, self._workers.train(self._job(passage)), self._trained)
 
     def confirm(self, passage: Passage) -> None:
-        self._await(passage, self.prepare_confirmation(passage), self._confirmed)
-
-    def prepare_confirmation(self, passage: Passage) -> Future[Measurement]:
-        """The result counts only once `confirm` asks for it."""
-        passage.confirmation = passage.confirmation or self._meter.confirm(self._store.model(passage.candidate.id))
-        return passage.confirmation
+        self._await(passage, self._meter.confirm(self._store.model(passage.candidate.id)), self._confirmed)
 
     def handle_results(self, timeout_s: float) -> None:
-        with suppress(queue.Empty):
-            while True:
+        """Waits that long for the first."""
+        while True:
+            try:
                 passage, future, handle = self._finished.get(timeout=timeout_s)
-                passage.is_busy, timeout_s = False, 0
-                try:
-                    result = future.result()
-                except ModelError as error:
-                    state = State.REJECTED if passage.candidate.state is State.PROPOSED else State.FAILED
-                    self._update(passage, state=state, reason=str(error), fitness=None)
-                else:
-                    handle(passage, result)
+            except queue.Empty:
+                return
+            timeout_s = 0
+            passage.is_busy = False
+            try:
+                result = future.result()
+            except ModelError as error:
+                is_new = passage.candidate.state is State.PROPOSED
+                self._drop(passage, State.REJECTED if is_new else State.FAILED, str(error))
+            except ToolchainError as error:
+                self._drop(passage, State.FAILED, str(error)[:MAX_REASON_CHARACTERS])
+            else:
+                handle(passage, result)
 
-    def _await(self, passage: Passage, future: Future[Any], handle: Callable[..., None]) -> None:
+    def _await(self, passage: Passage, future: Future[Any], handle: Handler) -> None:
         passage.is_busy = True
         future.add_done_callback(lambda _: self._finished.put((passage, future, handle)))
 
     def _screened(self, passage: Passage, cost: Measurement) -> None:
         violation = self._plan.limits.violation(cost)
-        self._update(passage, cost=cost, reason=violation, state=State.REJECTED if violation else State.TRAINING)
+        state = State.REJECTED if violation else State.TRAINING
+        self._save(passage, replace(passage.candidate, cost=cost, reason=violation, state=state))
         self.resume(passage)
 
     def _trained(self, passage: Passage, result: Trained | Failed) -> None:
         if isinstance(result, Failed):
-            self._update(passage, state=State.FAILED, reason=result.reason)
-        else:
-            reason = "its training was stopped early" if result.stopped_early else None
-            assert passage.candidate.cost is not None
-            merit = self._plan.fitness.of(result.varied_accuracy, passage.candidate.cost)
-            scores = {"validation_accuracy": result.validation_accuracy, "merit": merit}
-            self._update(passage, result, state=State.TRAINED, reason=reason, **scores)
-            self.on_trained(passage)
+            self._drop(passage, State.FAILED, result.reason)
+            return
+        cost, fitness = passage.candidate.cost, self._plan.fitness
+        assert cost is not None
+        candidate = replace(
+            passage.candidate,
+            state=State.TRAINED,
+            reason="its training was stopped early" if result.stopped_early else None,
+            score=result.score,
+            steps=result.steps,
+            fitness=fitness.of(result.score.quality, cost),
+            merit=fitness.of(result.varied_quality, cost),
+        )
+        self._save(passage, candidate, result)
 
     def _confirmed(self, passage: Passage, cost: Measurement) -> None:
+        passage.candidate = replace(passage.candidate, cost=cost)
         if violation := self._plan.limits.violation(cost):
-            self._update(passage, cost=cost, state=State.REJECTED, reason=violation, fitness=None)
-        else:
-            self._update(passage, cost=cost, state=State.CONFIRMED)
+            self._drop(passage, State.REJECTED, violation)
+            return
+        assert passage.candidate.score is not None
+        fitness = self._plan.fitness.of(passage.candidate.score.quality, cost)
+        self._save(passage, replace(passage.candidate, state=State.CONFIRMED, fitness=fitness))
 
-    def _update(self, passage: Passage, result: Trained | None = None, **changes: Any) -> None:
-        candidate = replace(passage.candidate, **changes)
-        if candidate.state in (State.TRAINED, State.CONFIRMED):
-            assert candidate.cost is not None and candidate.validation_accuracy is not None
-            candidate = replace(candidate, fitness=self._plan.fitness.of(candidate.validation_accuracy, candidate.cost))
+    def _drop(self, passage: Passage, state: State, reason: str) -> None:
+        if state is State.FAILED:
+            self.failures += 1
+        self._save(passage, replace(passage.candidate, state=state, reason=reason, fitness=None))
+
+    def _save(self, passage: Passage, candidate: Candidate, result: Trained | None = None) -> None:
+        now_s = self._clock.elapsed_s
         if candidate.is_decided and candidate.decided_at_s is None:
-            candidate = replace(candidate, decided_at_s=self._store.elapsed_s)
-        self._store.save(candidate, result)
+            candidate = replace(candidate, decided_at_s=now_s)
+        self._store.save(candidate, now_s, result)
         passage.candidate = candidate
 
     def _job(self, passage: Passage) -> TrainingJob:
-        candidate, plan, parent = passage.candidate, self._plan, None
+        candidate, effort, plan = passage.candidate, passage.effort, self._plan
         assert candidate.cost is not None
-        inherits = candidate.parents and plan.recipe.inherit_weights
-        if inherits and (weights := self._store.weights(candidate.parents[0])):
-            parent = Inheritance(self._store.candidate(candidate.parents[0]).genome, weights)
-        deadline_s = None if passage.deadline_s is None else time.time() + passage.deadline_s - self._store.elapsed_s
-        least_accuracy = max(0.0, plan.fitness.accuracy_for(passage.merit_to_matter, candidate.cost))
+        parent = deadline_s = max_duration_s = quality_to_go_on = None
+        if effort.donor is not None and (weights := self._store.weights(effort.donor)):
+            parent = Inheritance(genome=self._store.candidate(effort.donor).genome, weights=weights)
+        if passage.deadline_s is not None:
+            deadline_s = time.time() + passage.deadline_s - self._clock.elapsed_s
+        if plan.budget_s is not None and effort.budget_share is not None:
+            max_duration_s = effort.budget_share * plan.budget_s
+        if effort.merit_to_go_on is not None:
+            quality_to_go_on = plan.fitness.quality_for(effort.merit_to_go_on, candidate.cost)
         return TrainingJob(
-            candidate.id,
-            candidate.genome,
-            plan.seed,
-            plan.recipe,
-            candidate.is_finalist,
-            parent,
-            deadline_s,
-            plan.budget_s and MAX_CANDIDATE_SHARE * plan.budget_s,
-            least_accuracy,
+            candidate_id=candidate.id,
+            genome=candidate.genome,
+            stages=effort.stages,
+            seed=plan.seed,
+            recipe=plan.recipe,
+            parent=parent,
+            copies=effort.copies,
+            quality_to_go_on=quality_to_go_on,
+            deadline_s=deadline_s,
+            max_duration_s=max_duration_s,
         )

@@ -3,30 +3,34 @@
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
-from host.data.dataset import Dataset, Kind
+from host.data.dataset import Dataset
 from host.data.options import DataOptions
+from host.kinds import KINDS
+from host.kinds.kind import PRESETS
 from host.records.errors import InputError
 from host.records.job import Recipe
 from host.records.objective import Fitness, Limits
 from host.records.section import Section, checked
-from host.search.plan import Evolution, Plan
 from host.space.pool import START, GenePool
+from host.strategies import STRATEGIES
+from host.strategies.plan import Evolution, Plan
+from host.tasks import TASKS
+from host.tasks.task import Task
 
-PRESETS = Path(__file__).parents[1] / "presets"
 PAPER_POOLS = {"1d": "waveform", "2d": "stft"}
 MAX_CONFIG_BYTES = 1 << 20
-SCORING_S_PER_EXAMPLE = 0.0005  # kept back for the last models
 
 
 class Settings(Section):
     preset: Literal["paper"] | None = None
     pool: Literal["1d", "2d"] | None = None
+    task: str | None = None
     classes: list[str] | None = None
-    kind: Kind | None = None
+    kind: str | None = None
     window: PositiveInt | None = None
     columns: list[str] | None = None
     group_pattern: str | None = None
@@ -47,23 +51,64 @@ class Settings(Section):
     training: Recipe = Recipe()
     space: GenePool | None = None  # by default, the one for the kind of data
 
+    @model_validator(mode="after")
+    def _check_names(self) -> Self:
+        named = (("task", self.task, TASKS), ("kind", self.kind, KINDS), ("scheme", self.evolution.scheme, STRATEGIES))
+        for setting, name, table in named:
+            if name is not None and name not in table:
+                raise ValueError(f"{setting} must be one of {', '.join(table)}, and is {name!r}")
+        if self.space:
+            builders = [builder for kind in KINDS.values() for builder in kind.front_ends]
+            self.space.check({builder.__name__: builder for builder in builders})
+        return self
+
     @property
     def data_options(self) -> DataOptions:
-        return DataOptions(self.classes, self.kind, self.window, self.columns, self.group_pattern)
+        return DataOptions(
+            task=self.task,
+            classes=self.classes,
+            kind=self.kind,
+            window=self.window,
+            columns=self.columns,
+            group_pattern=self.group_pattern,
+        )
+
+    def for_task(self, task: Task) -> "Settings":
+        """With the task's own defaults."""
+        if "finalist_share" in self.evolution.model_fields_set:
+            return self
+        evolution = self.evolution.model_copy(update={"finalist_share": task.finalist_share})
+        return self.model_copy(update={"evolution": evolution})
 
     def plan(self, dataset: Dataset, default_minutes: float) -> Plan:
-        pool, evolution = self.space or default_pool(dataset.form.kind), self.evolution
+        candidates, minutes = self.candidates, self.minutes
+        if candidates is None and self.evolution.generations:
+            candidates = self.evolution.generations * self.evolution.population
+        if candidates is None and minutes is None:
+            minutes = default_minutes
+        return Plan(
+            pool=self._pool_for(dataset),
+            lengths=TASKS[dataset.task].lengths(dataset, self.training),
+            limits=self.limits,
+            fitness=self.fitness.within(self.limits),
+            evolution=self.evolution,
+            recipe=self.training,
+            seed=self.seed,
+            budget_s=None if minutes is None else 60 * minutes,
+            max_candidates=candidates,
+        )
+
+    def _pool_for(self, dataset: Dataset) -> GenePool:
+        task, kind = TASKS[dataset.task], KINDS[dataset.form.kind]
+        pool = self.space or read_pool(task.default_space(dataset))
         if self.pool:
             pool = pool.model_copy(update={"rules": pool.rules | {START: [PAPER_POOLS[self.pool]]}})
-        candidates = self.candidates or (evolution.generations and evolution.generations * evolution.population)
-        minutes = self.minutes or (None if candidates else default_minutes)
-        parts = pool.for_data(dataset), self.limits, self.fitness.within(self.limits), evolution, self.training
-        scoring_s = SCORING_S_PER_EXAMPLE * sum(dataset.counts.get(part, 0) for part in ("validation", "test"))
-        return Plan(*parts, self.seed, minutes and max(60 * minutes - scoring_s, 1), candidates)
+        task.require_suitable(pool, dataset)
+        return pool.narrowed(lambda setting, values: kind.useful_values(setting, values, dataset))
 
 
-def default_pool(kind: Kind) -> GenePool:
-    return GenePool.model_validate(_read_toml(PRESETS / f"{kind}.toml"))
+def read_pool(path: Path) -> GenePool:
+    return checked(GenePool, _read_toml(path))
 
 
 def load_settings(config: Path | None, options: Mapping[str, Any]) -> Settings:
@@ -72,8 +117,12 @@ def load_settings(config: Path | None, options: Mapping[str, Any]) -> Settings:
     if isinstance(values.get("space"), str) and config:
         values["space"] = _read_toml(config.parent / values["space"])
     given = {name: value for name, value in options.items() if value is not None}
+    if isinstance(given.get("space"), str | Path):
+        values["space"] = _read_toml(Path(given.pop("space")))
     limits = {name: given.pop(name) for name in Limits.model_fields if name in given}
-    values = _merged(_merged(values, given), {"limits": limits} if limits else {})
+    values = _merged(values, given)
+    if limits:
+        values = _merged(values, {"limits": limits})
     if values.get("preset") == "paper":
         preset = _read_toml(PRESETS / "paper.toml")
         values = _merged(preset, values) | {"space": values.get("space", preset["space"])}
@@ -83,8 +132,12 @@ def load_settings(config: Path | None, options: Mapping[str, Any]) -> Settings:
 
 
 def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
-    sections = {k: base[k] | v for k, v in changes.items() if isinstance(v, dict) and isinstance(base.get(k), dict)}
-    return base | changes | sections
+    """Tables are changed key by key."""
+    merged = base | changes
+    for name, table in changes.items():
+        if isinstance(table, dict) and isinstance(base.get(name), dict):
+            merged[name] = base[name] | table
+    return merged
 
 
 def _read_toml(path: Path) -> dict[str, Any]:

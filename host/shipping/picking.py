@@ -1,43 +1,60 @@
 """Chooses a model of a run's front by new limits."""
 
 from contextlib import closing
-from dataclasses import fields
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from host.records.errors import InputError
-from host.records.measurement import Measurement
 from host.records.objective import Limits
+from host.records.run import Remeasurement
 from host.report.files import write_results
-from host.report.summary import result_models, summarise
+from host.report.summary import ResultModel, Summary, summarise
+from host.store.run_folder import locked_run
 from host.store.run_store import RunStore
 
 
-def pick_model(run: Path, limits: Limits) -> dict[str, Any]:
-    """The most accurate within the limits. Figures from silicon take the place of simulated ones."""
+def pick_model(run: Path, limits: Limits) -> ResultModel:
+    """The best within the limits."""
     with closing(RunStore(run)) as store:
-        chosen = _choose(run, summarise(store), limits)
-        path = run / chosen["file"]
-        if not path.exists() or path.read_bytes() != store.model(chosen["id"]):  # the search was killed
-            write_results(store, figures=None)
-    return chosen | {"path": str(path)}
+        chosen = _choose(summarise(store), limits)
+        path = run / chosen.file
+        if path.exists() and path.read_bytes() == store.model(chosen.candidate.id):
+            return chosen
+    with locked_run(run) as store:  # the search was killed before it wrote the file
+        return _choose(write_results(store, figures=None), limits)
 
 
-def _choose(run: Path, summary: dict[str, Any], limits: Limits) -> dict[str, Any]:
-    models = result_models(summary)
-    on_silicon = [
-        results for results in summary["remeasured"].values() if any(r.get("simulated") is False for r in results)
-    ]
-    for results in on_silicon[-1:]:
-        sound = {result["id"]: result for result in results if not result["problem"]}
-        models = [model | sound[model["id"]] | {"file": model["file"]} for model in models if model["id"] in sound]
+def picked_json(run: Path, model: ResultModel) -> dict[str, Any]:
+    return model.as_json() | {"path": str(run / model.file)}
+
+
+def _choose(summary: Summary, limits: Limits) -> ResultModel:
+    models = _with_figures_from_silicon(summary)
     if not models:
-        raise InputError(f"{run} has no finished model that runs")
-    costs = [Measurement(**{f.name: m[f.name] for f in fields(Measurement) if f.name in m}) for m in models]
-    if limits.max_mj and costs[0].energy_mj is None:
+        raise InputError(f"{summary.folder} has no finished model that runs")
+    if limits.max_mj and any(model.cost.energy_mj is None for model in models):
         raise InputError("these models' energy is not known, because their board had no PPK2")
-    fitting = [model for model, cost in zip(models, costs, strict=True) if not limits.violation(cost)]
+    fitting = [model for model in models if not limits.violation(model.cost)]
     if not fitting:
-        nearest = limits.violation(min(costs, key=limits.used_share))
-        raise InputError(f"no model of {run} meets the limits. The nearest miss: {nearest}")
-    return max(fitting, key=lambda model: (model["validation_accuracy"], model["fitness"]))
+        nearest = min((model.cost for model in models), key=limits.used_share)
+        raise InputError(
+            f"no model of {summary.folder} meets the limits. The nearest miss: {limits.violation(nearest)}"
+        )
+    return max(fitting, key=lambda model: (model.score.quality, model.candidate.fitness))
+
+
+def _with_figures_from_silicon(summary: Summary) -> list[ResultModel]:
+    """A model that failed there is left out. One that was found later keeps the search's own figures."""
+    latest: dict[int, Remeasurement] = {}
+    for results in summary.facts.remeasured.values():
+        if any(result.cost and not result.cost.simulated for result in results):
+            latest |= {result.id: result for result in results}
+    models = []
+    for model in summary.models:
+        result = latest.get(model.candidate.id)
+        if result is None:
+            models.append(model)
+        elif result.cost:
+            models.append(replace(model, cost=result.cost))
+    return models

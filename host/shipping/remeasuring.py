@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import closing
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -9,28 +10,43 @@ from codegen.graph import ModelError
 from host.board.choice import BoardChoice
 from host.places.station import Station
 from host.records.errors import InputError
+from host.records.run import Remeasurement
 from host.report.files import write_results
-from host.report.summary import result_models, summarise
+from host.report.summary import summarise
 from host.store.run_folder import locked_run
 
 
-def remeasure_front(run: Path, choice: BoardChoice, engine: str | None, say: Callable[[str], object]) -> dict[str, Any]:
+@dataclass(frozen=True, kw_only=True)
+class RemeasuredFront:
+    board: str
+    models: list[Remeasurement]
+
+    def as_json(self) -> dict[str, Any]:
+        return {"board": self.board, "models": [model.as_json() for model in self.models]}
+
+
+def remeasure_front(
+    run: Path, choice: BoardChoice, engine: str | None, say: Callable[[str], object]
+) -> RemeasuredFront:
     """The results are stored beside the search's own figures, and never in their place."""
-    with locked_run(run) as store:
+    with locked_run(run, changes_store=True) as store:
         summary = summarise(store)
-        if not summary["best"]:
+        if not summary.best:
             raise InputError(f"{run} has no finished model")
-        with closing(Station(choice, engine or summary["search"]["engine"])) as station:
-            facts, results = station.facts(), list[dict[str, Any]]()
+        results = []
+        with closing(Station(choice, engine or summary.best.cost.engine)) as station:
+            facts = station.facts()
             say(f"Board: {facts.description}")
-            label = f"{facts.model}, {facts.engine} engine" + (f", {facts.millivolts} mV" if facts.millivolts else "")
-            others = {name: earlier for name, earlier in summary["remeasured"].items() if name != label}
-            for model in result_models(summary):
+            for model in summary.models:
                 try:
-                    figures = station.measure(store.model(model["id"]), thorough=True).as_json() | {"problem": None}
+                    cost = station.measure(store.model(model.candidate.id), thorough=True)
+                    results.append(Remeasurement(id=model.candidate.id, file=model.file, cost=cost))
                 except ModelError as error:
-                    figures = {"problem": str(error)}
-                results.append({"id": model["id"], "file": model["file"]} | figures)
-        store.set_fact("remeasured", others | {label: results})
+                    results.append(Remeasurement(id=model.candidate.id, file=model.file, problem=str(error)))
+        label = f"{facts.model}, {facts.engine} engine"
+        if facts.millivolts:
+            label += f", {facts.millivolts} mV"
+        others = {name: earlier for name, earlier in store.facts.remeasured.items() if name != label}
+        store.remember(remeasured=others | {label: results})
         write_results(store)
-    return {"board": label, "models": results}
+    return RemeasuredFront(board=label, models=results)

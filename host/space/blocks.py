@@ -2,9 +2,8 @@
 
 from collections.abc import Callable
 
-from host.data.dataset import Dataset
 from host.records.genome import Genome
-from host.space.front_ends import FRONT_ENDS
+from host.space.front_end import FrontEnd
 from host.space.network import Network, Pair
 
 # Every other setting is cheaper when smaller.
@@ -151,12 +150,13 @@ BLOCKS: dict[str, Callable[..., None]] = {
 }
 
 
-def build_network(genome: Genome, data: Dataset) -> Network:
-    """The last layer gives a logit for each class."""
-    net = Network(FRONT_ENDS[genome[0].name](data, **dict(genome[0].settings)))
-    net.append("input", net.front_end.shape)
-    for net.current_gene, gene in enumerate(genome[1:], start=1):
+def build_body(front_end: FrontEnd, genome: Genome) -> Network:
+    """The layers of every gene. A task then adds its own last ones."""
+    net = Network(front_end)
+    net.append("input", front_end.shape)
+    for position in range(1, len(genome)):
+        net.current_gene = position
+        gene = genome[position]
         BLOCKS[gene.name](net, **dict(gene.settings))
     net.current_gene = len(genome)
-    linear(net, len(data.labels))
     return net

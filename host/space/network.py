@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from host.space.front_ends import FrontEnd
+from host.space.front_end import FrontEnd
 
 Shape = tuple[int, int, int]  # time, frequency, channels; or height, width, channels
 Pair = tuple[int, int]

@@ -2,19 +2,16 @@
 
 import inspect
 import itertools
-from collections.abc import Callable, Collection, Container
+from collections.abc import Callable, Collection, Container, Mapping
 from random import Random
-from typing import Self
 
-from pydantic import Field, NonNegativeInt, model_validator
+from pydantic import Field, NonNegativeInt
 
 from codegen.kernels.audio import WINDOW_SIZES
-from host.data.dataset import Dataset
-from host.records.errors import InputError
 from host.records.genome import Gene, Genome
 from host.records.section import Section
 from host.space.blocks import BLOCKS, NECKS
-from host.space.front_ends import BY_KIND, FRONT_ENDS
+from host.space.front_end import FrontEndBuilder
 
 START, END = "start", "end"
 MAX_GENES = 128
@@ -38,21 +35,20 @@ class GenePool(Section):
     rules: dict[str, list[str]]
     genes: dict[str, dict[str, list[NonNegativeInt]]]
 
-    @model_validator(mode="after")
-    def _check(self) -> Self:
+    def check(self, front_ends: Mapping[str, FrontEndBuilder]) -> None:
+        """Raises a ValueError that names the mistake."""
         for name, choices in self.genes.items():
-            _check_gene(name, choices)
+            _check_gene(name, choices, {**front_ends, **BLOCKS})
         for name, successors in self.rules.items():
-            for unknown in {name, *successors} - {*self.genes, START, END}:
-                raise ValueError(f"the rules mention {unknown!r}, which is not among the genes")
-            if START in successors or any((s in FRONT_ENDS) != (name == START) for s in successors):
+            if unknown := {name, *successors} - {*self.genes, START, END}:
+                raise ValueError(f"the rules mention {min(unknown)!r}, which is not among the genes")
+            if START in successors or any((later in front_ends) != (name == START) for later in successors):
                 raise ValueError(f"the rule for {name!r} is impossible: front ends, and only they, follow start")
         if self.body_genes[1] + self.head_genes[1] + 2 > self.max_genes:
             raise ValueError("max_genes must leave room for a front end, body_genes, the pooling and head_genes")
         for name in self.rules.get(START) or [START]:
             if not self._lengths(name, self.body_genes, self._necks()):
                 raise ValueError(f"no chain with body_genes and head_genes leads from {name} through {NECKS} to end")
-        return self
 
     def allows(self, genome: Genome) -> bool:
         names = [START, *(gene.name for gene in genome), END]
@@ -79,22 +75,11 @@ class GenePool(Section):
                 names.append(choose_name(f"gene {len(names)}", possible))
         return names[:-1]
 
-    def for_data(self, data: Dataset) -> "GenePool":
-        """Without the settings that would only blow the recordings up."""
-        form, fitting = data.form, [builder.__name__ for builder in BY_KIND[data.form.kind]]
-        for name in set(self.rules[START]) - set(fitting):
-            raise InputError(f"the front end {name} does not take {form.kind} data; {', '.join(fitting)} do")
-        caps = {"sample_rate": max(data.source_rate_hz, 1000), "window": max(form.shape[0], WINDOW_SIZES[0])}
-        if form.kind == "image":
-            caps = {"size": max(form.shape[:2]), "colour": int(form.shape[2] > 1)}
-        genes = {name: dict(choices) for name, choices in self.genes.items()}
-        for choices in (genes[name] for name in self.rules[START]):
-            for setting in caps.keys() & choices.keys():
-                values, cap = choices[setting], caps[setting]
-                fitting_values = (
-                    [min(v, cap) for v in values] if form.kind == "image" else [v for v in values if v <= cap]
-                )
-                choices[setting] = sorted(set(fitting_values)) or [min(values)]
+    def narrowed(self, useful_values: Callable[[str, list[int]], list[int]]) -> "GenePool":
+        """With only the useful values of each setting of its front ends."""
+        genes = dict(self.genes)
+        for name in self.rules[START]:
+            genes[name] = {setting: useful_values(setting, values) for setting, values in genes[name].items()}
         return self.model_copy(update={"genes": genes})
 
     def _necks(self) -> set[str]:
@@ -113,10 +98,10 @@ class GenePool(Section):
         return [n for n, names in enumerate(levels) if n >= span[0] and names & set(self.rules.get(after, ()))]
 
 
-def _check_gene(name: str, choices: dict[str, list[int]]) -> None:
-    builder = FRONT_ENDS.get(name) or BLOCKS.get(name)
+def _check_gene(name: str, choices: dict[str, list[int]], builders: Mapping[str, Callable[..., object]]) -> None:
+    builder = builders.get(name)
     if builder is None:
-        raise ValueError(f"there is no gene {name!r}; there are {', '.join([*FRONT_ENDS, *BLOCKS])}")
+        raise ValueError(f"there is no gene {name!r}; there are {', '.join(builders)}")
     settings = list(inspect.signature(builder).parameters)[1:]
     if set(choices) != set(settings):
         raise ValueError(f"the gene {name!r} takes the settings {settings}, not {list(choices)}")

@@ -7,9 +7,7 @@ import numpy as np
 from tflite import ActivationFunctionType, Padding
 
 from codegen.building import Chain, integers, like
-from codegen.graph import Graph, Tensor
-from codegen.metadata import Metadata
-from host.data.dataset import Dataset
+from codegen.graph import Tensor
 from host.space.network import Layer, Network
 
 MAX_BIAS = 2**24  # a larger one means that the channel's weights hardly matter, so their scale may grow
@@ -31,7 +29,7 @@ OPERATORS = {
 KEEP_THEIR_UNITS = ("reshape", "maximum", "max_pool", "average_pool")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Parameters:
     """By layer index. Batch normalisation is folded in."""
 
@@ -53,35 +51,28 @@ def untrained_parameters(network: Network) -> Parameters:
         for i, layer in enumerate(network.layers)
     }
     features = network.front_end.graph.outputs[0]
-    units = (0.03, -20) if network.front_end.has_free_units else (features.scale, features.zero_point)
-    return Parameters(weights, ranges, *units)
+    scale, zero_point = (0.03, -20) if network.front_end.has_free_units else (features.scale, features.zero_point)
+    return Parameters(weights=weights, ranges=ranges, input_scale=scale, input_zero_point=zero_point)
 
 
-def quantised_graph(network: Network, parameters: Parameters, dataset: Dataset, *, front_end: bool = True) -> Graph:
-    """Without `front_end`, the graph takes the front end's int8 codes."""
-    front, form = network.front_end.graph, network.front_end.form
+def quantised_chain(network: Network, parameters: Parameters, *, front_end: bool, layers: int | None = None) -> Chain:
+    """The first `layers`, or all. Without `front_end`, the chain takes the front end's int8 codes."""
+    front = network.front_end.graph
     features = Tensor.quantised(front.outputs[0].shape, np.int8, parameters.input_scale, parameters.input_zero_point)
     chain = Chain(front.inputs[0] if front_end else features)
     if front_end:
         chain.operators += front.operators[:-1]
         chain.append(replace(front.operators[-1], outputs=[features]))
     tensors = [features]
-    for index, layer in enumerate(network.layers[1:], start=1):
-        chain.last, *others = (tensors[source] for source in layer.sources)
+    for index, layer in enumerate(network.layers[1:layers], start=1):
+        chain.last = tensors[layer.sources[0]]
+        others = [tensors[source] for source in layer.sources[1:]]
         if layer.kind not in ("reshape", "dense", "dropout"):
             chain.reshape(1, *network.layers[layer.sources[0]].shape)
         if layer.kind != "dropout":
             _append_layer(chain, layer, others, parameters.ranges[index], parameters.weights.get(index))
         tensors.append(chain.last)
-    chain.add("SOFTMAX", output=Tensor.quantised((1, len(dataset.labels)), np.int8, 1 / 256, -128), Beta=1.0)
-    metadata = Metadata(
-        labels=dataset.labels,
-        sample_rate=form.sample_rate,
-        data_kind=form.kind,
-        columns=list(form.columns) if form.columns else None,
-        data_fingerprint=dataset.fingerprint,
-    )
-    return replace(chain.graph(), metadata=metadata)
+    return chain
 
 
 def _activation_tensor(shape: tuple[int, ...], low: float, high: float) -> Tensor:
@@ -97,7 +88,8 @@ def _append_layer(chain: Chain, layer: Layer, others: list[Tensor], span: tuple[
     if layer.kind == "reshape":
         others = [integers(shape)]
     elif layer.kind in ("mean", "maximum"):
-        others, options = [integers([1, 2])], {"KeepDims": True}
+        others = [integers([1, 2])]
+        options["KeepDims"] = True
     elif layer.kind != "inverse_root":
         options["FusedActivationFunction"] = ActivationFunctionType.RELU if layer.relu else ActivationFunctionType.NONE
     if layer.kind in ("convolution", "depthwise", "max_pool", "average_pool"):

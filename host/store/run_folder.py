@@ -1,7 +1,7 @@
-"""Claims a run's folder for one search, and checks that a resumed search is the same one."""
+"""Gives a run's folder to one command at a time, and checks that a resumed search is the same one."""
 
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
@@ -9,37 +9,50 @@ from typing import Any
 import filelock
 
 from host.data.sources import visible_children
-from host.places.local import LOG_NAME
 from host.records.errors import InputError
+from host.records.run import Identity
 from host.store.run_store import STORE_NAME, RunStore
 
-SCRATCH_NAME, LOCK_NAME, UNFINISHED_PREFIX = ".scratch", ".lock", ".unfinished-"
+SCRATCH_NAME, LOCK_NAME, LOG_NAME, UNFINISHED_PREFIX = ".scratch", ".lock", "workers.log", ".unfinished-"
 OWN_NAMES = (SCRATCH_NAME, LOCK_NAME, LOG_NAME, *(STORE_NAME + ending for ending in ("", "-journal", "-wal", "-shm")))
 
 
+class RunBusyError(InputError):
+    """Another command holds the run's lock."""
+
+
 @contextmanager
-def locked_run(folder: Path, started_s: float | None = None) -> Iterator[RunStore]:
-    """The one writer of a run. With `started_s` it is a search, which may create the store."""
-    if started_s is None:
-        RunStore(folder).close()
-    for link in (path for path in folder.iterdir() if path.name in OWN_NAMES and path.is_symlink()):
-        raise InputError(f"{link} is a link, and evoboard writes only within a run's folder")
+def _locked(folder: Path) -> Iterator[None]:
+    for name in OWN_NAMES:
+        if (folder / name).is_symlink():
+            raise InputError(f"{folder / name} is a link, and evoboard writes only within a run's folder")
     try:
         lock = filelock.FileLock(folder / LOCK_NAME).acquire(timeout=0)
     except filelock.Timeout:
-        raise InputError(f"another search is writing to {folder}") from None
-    with lock, closing(RunStore(folder, create=started_s is not None, started_s=started_s)) as store:
+        raise RunBusyError(f"another search or command is writing to {folder}") from None
+    with lock:
+        yield
+
+
+@contextmanager
+def locked_run(folder: Path, *, changes_store: bool = False) -> Iterator[RunStore]:
+    """For a command that writes into the folder of an existing run."""
+    if not (folder / STORE_NAME).exists():
+        raise InputError(f"{folder} is not a run: it has no {STORE_NAME}")
+    with _locked(folder), closing(RunStore(folder, is_writer=changes_store)) as store:
+        store.require_sound()
         yield store
 
 
 @contextmanager
-def claim_run(folder: Path, started_s: float) -> Iterator[tuple[RunStore, Path]]:
-    """Yields the store, and an empty folder that is removed afterwards."""
+def claim_run(folder: Path) -> Iterator[tuple[RunStore, Path]]:
+    """For a search. Yields the store, and an empty folder that is removed afterwards."""
     folder.mkdir(parents=True, exist_ok=True)
     if not (folder / STORE_NAME).exists() and visible_children(folder):
         raise InputError(f"{folder} holds other files and is not a run; choose another --out")
     scratch = folder.resolve() / SCRATCH_NAME
-    with locked_run(folder, started_s) as store:
+    with _locked(folder), closing(RunStore(folder, is_writer=True)) as store:
+        store.require_sound()
         for leftover in (scratch, *folder.glob(f"{UNFINISHED_PREFIX}*")):
             shutil.rmtree(leftover, ignore_errors=True)
         scratch.mkdir()
@@ -49,11 +62,22 @@ def claim_run(folder: Path, started_s: float) -> Iterator[tuple[RunStore, Path]]
             shutil.rmtree(scratch, ignore_errors=True)
 
 
-def require_same_search(store: RunStore, identity: Mapping[str, Any]) -> None:
-    stored = store.fact("identity")
-    if stored and store.fact("elapsed_s") and (differences := list(_differences(stored, identity, ""))):
-        raise InputError(f"{store.folder} is a different search: {'; '.join(differences)}. Choose another --out")
-    store.set_fact("identity", identity)
+def require_same_search(store: RunStore, identity: Identity) -> None:
+    stored = store.facts.identity
+    if stored and store.facts.elapsed_s:
+        differences = list(_differences(stored.as_json(), identity.as_json(), ""))
+        if differences:
+            raise InputError(f"{store.folder} is a different search: {'; '.join(differences)}. Choose another --out")
+    store.remember(identity=identity)
+
+
+def is_same_search(folder: Path, identity: Identity) -> bool:
+    try:
+        with closing(RunStore(folder)) as store:
+            stored = store.facts.identity
+    except InputError:
+        return False
+    return stored is not None and not any(_differences(stored.as_json(), identity.as_json(), ""))
 
 
 def _differences(then: Any, now: Any, path: str) -> Iterator[str]:

@@ -52,11 +52,16 @@ def _matching_genes(child: Genome, parent: Genome) -> Iterator[tuple[int, int]]:
 def _copy_common_part(source: np.ndarray, target: np.ndarray) -> None:
     """Kernels are aligned at their centres, channels at their first."""
     if target.ndim > 1:
-        target *= NEW_INPUT_GAIN * source.std() / max(target.std(), 1e-9)
+        target *= NEW_INPUT_GAIN * _root_mean_square(source) / _root_mean_square(target)
     common = np.minimum(source.shape, target.shape)
 
     def part(array: np.ndarray) -> tuple[slice, ...]:
-        starts = (np.array(array.shape) - common) // 2 * (np.arange(array.ndim) < array.ndim - 2)
+        starts = (np.array(array.shape) - common) // 2
+        starts[-2:] = 0
         return tuple(map(slice, starts, starts + common))
 
     target[part(target)] = source[part(source)]
+
+
+def _root_mean_square(kernel: np.ndarray) -> float:
+    return float(np.sqrt(np.mean(kernel**2)))

@@ -14,6 +14,7 @@ NORMALISATION_MOMENTUM = 0.9
 EPSILON = 1e-3
 ADAM_BETAS = (0.9, 0.99)
 EXAMPLES_AT_ONCE = 256
+Loss = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
 SIMPLE_LAYERS: dict[str, Callable[..., tf.Tensor]] = {
     "add": tf.add,
     "subtract": tf.subtract,
@@ -63,30 +64,33 @@ class Trainable:
             for variable, value in zip(variables, weights[index], strict=True):
                 variable.assign(value)
 
-    def activations(self, codes: np.ndarray) -> list[np.ndarray]:
-        return [values.numpy() for values in self._forward(codes)]
+    def ranges(self, codes: np.ndarray) -> dict[int, tuple[float, float]]:
+        """The least and greatest value of each layer."""
+        lows, highs = [], []
+        for piece in self._pieces(codes):
+            results = [values.numpy() for values in self._forward(piece)]
+            lows.append([values.min() for values in results])
+            highs.append([values.max() for values in results])
+        return dict(enumerate(zip(np.min(lows, axis=0).tolist(), np.max(highs, axis=0).tolist(), strict=True)))
 
-    def logits(self, codes: np.ndarray) -> np.ndarray:
-        pieces = np.split(codes, range(EXAMPLES_AT_ONCE, len(codes), EXAMPLES_AT_ONCE))
-        return np.concatenate([self._forward(piece)[-1].numpy()[:, 0, 0] for piece in pieces])
+    def predict(self, codes: np.ndarray) -> np.ndarray:
+        """The last layer."""
+        return np.concatenate([self._forward(piece)[-1].numpy() for piece in self._pieces(codes)])
 
-    def training_step(self, recipe: Recipe) -> Callable[[np.ndarray, np.ndarray, float], float]:
-        """A function of codes, each example's share in each class, and the learning rate. It returns the loss."""
+    def training_step(self, recipe: Recipe, loss_of: Loss) -> Callable[[np.ndarray, np.ndarray, float], float]:
+        """A function of codes, what is wanted for them, and the learning rate. It returns the loss."""
         variables = [variable for variables in self._variables.values() for variable in variables[:3]]
         moments = [[tf.Variable(np.zeros(v.shape, np.float32)) for _ in range(2)] for v in variables]
-        steps, classes = tf.Variable(0.0), self._network.shape[2]
-        shapes = (recipe.batch, *self._network.layers[0].shape), (recipe.batch, classes), ()
-        signature = list(map(tf.TensorSpec, shapes, (tf.int8, tf.float32, tf.float32)))
+        steps = tf.Variable(0.0)
 
-        @tf.function(input_signature=signature, autograph=False)
         def step(codes: tf.Tensor, wanted: tf.Tensor, rate: tf.Tensor) -> tf.Tensor:
             count = steps.assign_add(1)
             with tf.GradientTape() as tape:
-                logits = tf.reshape(self._forward(codes, tf.cast(count, tf.int32))[-1], shapes[1])
-                loss = tf.reduce_mean(tf.nn.softmax_cross_entropy_with_logits(wanted, logits))
+                loss = loss_of(self._forward(codes, tf.cast(count, tf.int32))[-1], wanted)
             adam = {"beta1": tf.constant(ADAM_BETAS[0]), "beta2": tf.constant(ADAM_BETAS[1])}
             adam |= {f"{name}_power": beta**count for name, beta in adam.items()} | {"epsilon": tf.constant(1e-7)}
-            kept, gradients = 1 - rate * recipe.weight_decay, tape.gradient(loss, variables)
+            kept = 1 - rate * recipe.weight_decay
+            gradients = tape.gradient(loss, variables)
             for variable, (first, second), gradient in zip(variables, moments, gradients, strict=True):
                 if variable.shape.rank > 1:
                     variable.assign(variable * kept)
@@ -95,8 +99,19 @@ class Trainable:
                 )
             return loss
 
-        traced = step.get_concrete_function()
-        return lambda codes, wanted, rate: float(traced(tf.constant(codes), tf.constant(wanted), tf.constant(rate)))
+        traced = None
+
+        def run(codes: np.ndarray, wanted: np.ndarray, rate: float) -> float:
+            nonlocal traced
+            arguments = tf.constant(codes), tf.constant(wanted), tf.constant(rate)
+            if traced is None:  # calling the traced function itself spares a search through its signatures
+                traced = tf.function(step, autograph=False).get_concrete_function(*arguments)
+            return float(traced(*arguments))
+
+        return run
+
+    def _pieces(self, codes: np.ndarray) -> list[np.ndarray]:
+        return np.split(codes, range(EXAMPLES_AT_ONCE, len(codes), EXAMPLES_AT_ONCE))
 
     def _forward(self, codes: Any, step: tf.Tensor | None = None) -> list[tf.Tensor]:
         """The result of every layer. With a `step`, it is training."""
@@ -107,11 +122,10 @@ class Trainable:
             if index in self._variables:
                 kernel, *vectors = self._variables[index]
                 x = _depthwise(x, kernel, layer) if layer.kind == "depthwise" else _convolution(x, kernel, layer)
-                x = (
-                    _normalised(x, vectors, is_training=step is not None)
-                    if layer.normalised
-                    else tf.nn.bias_add(x, vectors[0])
-                )
+                if layer.normalised:
+                    x = _normalised(x, vectors, is_training=step is not None)
+                else:
+                    x = tf.nn.bias_add(x, vectors[0])
             elif layer.kind in ("max_pool", "average_pool"):
                 pool = tf.nn.max_pool2d if layer.kind == "max_pool" else tf.nn.avg_pool2d
                 x = pool(x, layer.kernel, layer.stride, "SAME")

@@ -1,38 +1,42 @@
-"""What a training process does. As a program, it takes pickled jobs on standard input, and ends when that closes."""
+"""What a training process does, wherever it runs."""
 
 import os
-import pickle
-import queue
-import signal
-import sys
-import threading
+import time
 from functools import cache
 
 from host.data.dataset import Dataset
 from host.records.job import Failed, Trained, TrainingJob
 
-JOBS_PER_PROCESS = 60  # TensorFlow grows with every model
-NICENESS = 5
+SPARE_S = 600.0  # to load TensorFlow, and to make the features of a large data set
+SLOWEST_STEP_S = 2.0
 # Small networks train fastest on one thread each.
 ENVIRONMENT = {
-    **dict.fromkeys(
-        ("TF_NUM_INTEROP_THREADS", "TF_NUM_INTRAOP_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1"
-    ),
+    "TF_NUM_INTEROP_THREADS": "1",
+    "TF_NUM_INTRAOP_THREADS": "1",
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
     "TF_FORCE_GPU_ALLOW_GROWTH": "true",
     "ONEDNN_PRIMITIVE_CACHE_CAPACITY": "128",
 }
 
 
 @cache
-def _load_tensorflow() -> None:
+def load_tensorflow() -> None:
     import tensorflow as tf
 
     if gpus := tf.config.list_physical_devices("GPU"):
         tf.config.set_visible_devices(gpus[os.getpid() % len(gpus)], "GPU")
 
 
+def patience_s(job: TrainingJob) -> float:
+    """A worker that takes longer has hung."""
+    if job.deadline_s is None:
+        return SPARE_S + SLOWEST_STEP_S * sum(job.stages)
+    return SPARE_S + max(0.0, job.deadline_s - time.time())
+
+
 def attempt(job: TrainingJob, dataset: Dataset) -> Trained | Failed:
-    _load_tensorflow()
+    load_tensorflow()
     from host.training.recipe import train
 
     try:
@@ -40,34 +44,4 @@ def attempt(job: TrainingJob, dataset: Dataset) -> Trained | Failed:
     except OSError:  # a full disk is no fault of the candidate
         raise
     except Exception as error:
-        return Failed(f"training failed: {type(error).__name__}: {error}"[:500])
-
-
-def _serve() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    if hasattr(os, "nice"):  # a PPK2 loses samples when its reader has to wait for a core
-        os.nice(NICENESS)
-    replies = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # native code writes straight to the descriptor
-    requests: queue.SimpleQueue[tuple[TrainingJob, Dataset]] = queue.SimpleQueue()
-
-    def listen() -> None:
-        try:
-            while True:
-                requests.put(pickle.load(sys.stdin.buffer))
-        finally:
-            os._exit(0)
-
-    threading.Thread(target=listen, daemon=True).start()
-    _load_tensorflow()
-    while True:
-        try:
-            reply = pickle.dumps(attempt(*requests.get()))
-        except OSError as error:
-            reply = pickle.dumps(error)
-        replies.write(reply)
-        replies.flush()
-
-
-if __name__ == "__main__":
-    _serve()
+        return Failed(reason=f"training failed: {type(error).__name__}: {error}"[:500])

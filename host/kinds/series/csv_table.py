@@ -103,8 +103,9 @@ def read_table(path: Path) -> Table:
     if names is None and any(len(cells) > 1 for _, cells in rows[:first]):
         raise InputError(f"{path}, line {rows[first][0]}: no header above names its {width} values, each differently")
     width, top = len(names) if names else width, [cell for cell in rows[first][1] if cell]
-    if 1 < len(top) >= width - 1 and top == list(map(str, range(len(top)))) and first + 1 < len(rows):
-        first += not names  # pandas numbers the columns that have no names
+    counts_columns = len(top) > 1 and len(top) >= width - 1 and top == list(map(str, range(len(top))))
+    if counts_columns and not names and first + 1 < len(rows):
+        first += 1  # pandas numbers the columns that have no names
     return Table(path, separator, names, width, rows[first:])
 
 
@@ -149,7 +150,8 @@ def _first_row_of_numbers(rows: list[Row], usual_count: int) -> int:
         count, gaps = _numbers_in(cells), sum(cell.casefold() in MISSING for cell in cells)
         if count and (count + gaps >= usual_count or 2 * count > len(cells) > 1):
             above = [other for _, other in rows[max(0, index - 2) : index] if len(other) == len(cells)]
-            return index - (len(above) == 2 and _numbers_in(above[1]) > 0 == _numbers_in(above[0]))
+            follows_a_header = len(above) == 2 and _numbers_in(above[0]) == 0 and _numbers_in(above[1]) > 0
+            return index - 1 if follows_a_header else index
     return len(rows) - 1
 
 

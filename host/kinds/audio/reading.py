@@ -1,6 +1,6 @@
 """Decodes audio to 16-bit mono."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +9,8 @@ import numpy as np
 import soundfile
 import soxr
 
-from host.data.dataset import PARTS, Form
+from host.data.dataset import Form
+from host.data.reading import ArrayReader, Reader
 from host.records.errors import InputError
 
 BASE_RATE_HZ = 16_000  # clips are kept at this rate, and each front end resamples from it
@@ -17,7 +18,7 @@ FULL_SCALE = 32768
 MAX_RECORDING_SECONDS = 3600.0
 MIN_CLIP_SECONDS, MAX_CLIP_SECONDS, PIECE_SECONDS = 0.1, 5.0, 1.0
 PROBED_CLIPS = 100
-NOISE_SHARES = {"train": (0.0, 0.8), "validation": (0.8, 0.9), "test": (0.9, 1.0)}
+MAX_FLOAT_PEAK = 4  # above it, floating-point samples are taken as 16-bit values
 BLOCK_FRAMES = 1 << 18
 
 
@@ -26,6 +27,10 @@ class Recording:
     samples: np.ndarray
     duration_s: float  # of the whole file
     rate_hz: int  # of the file
+
+
+def clip_form(samples: int, rate_hz: int = BASE_RATE_HZ) -> Form:
+    return Form(kind="audio", dtype="int16", shape=(samples,), sample_rate=rate_hz)
 
 
 def to_int16(samples: np.ndarray) -> np.ndarray:
@@ -58,8 +63,10 @@ def resample_clips(clips: np.ndarray, from_hz: int, to_hz: int, samples: int) ->
     return np.pad(clips[:, :samples], ((0, 0), (0, max(0, samples - clips.shape[1]))))
 
 
-class AudioReader:
+class AudioReader(Reader):
     """Clips get the length that nine in ten do not exceed. Long recordings are cut into several."""
+
+    is_slow = True
 
     def __init__(self, shuffled: Sequence[Path], model_form: Form | None) -> None:
         probes = []
@@ -70,7 +77,7 @@ class AudioReader:
         clip_s = PIECE_SECONDS if clip_s > MAX_CLIP_SECONDS else max(clip_s, MIN_CLIP_SECONDS)
         if model_form and model_form.sample_rate:
             clip_s = model_form.shape[0] / model_form.sample_rate
-        self.form = Form("audio", (round(clip_s * BASE_RATE_HZ),), BASE_RATE_HZ)
+        self.form = clip_form(round(clip_s * BASE_RATE_HZ))
         self.source_rate_hz = max((probe.rate_hz for probe in probes), default=BASE_RATE_HZ)
         self._shortened: set[str] = set()
         self._divided: set[str] = set()
@@ -81,20 +88,32 @@ class AudioReader:
         return [f"{len(names)} longer recordings {fate}" for fate, names in fates.items() if names]
 
     def examples(self, name: str, part: str) -> np.ndarray:
-        samples, size = read_recording(Path(name)).samples, self.form.shape[0]
+        samples = read_recording(Path(name)).samples
+        size = self.form.shape[0]
         count = max(1, len(samples) // size)
-        if len(samples) > size + 1:
-            (self._divided if count > 1 else self._shortened).add(name)
+        if count > 1:
+            self._divided.add(name)
+        elif len(samples) > size + 1:
+            self._shortened.add(name)
         return resample_clips(samples[None], BASE_RATE_HZ, BASE_RATE_HZ, count * size).reshape(count, size)
 
 
-def noise_share(noises: list[np.ndarray], part: str) -> list[np.ndarray]:
-    start, end = NOISE_SHARES[part]
-    return [noise[int(start * len(noise)) : int(end * len(noise))] for noise in noises]
+class AudioArrayReader(ArrayReader):
+    def __init__(self, parts: Mapping[str, np.ndarray], sample_rate: np.ndarray | None) -> None:
+        super().__init__(parts)
+        if sample_rate is None or sample_rate.size != 1 or not 1000 <= sample_rate.astype(float).item() <= 1e6:
+            raise InputError("audio arrays need a sample_rate from 1,000 to 1,000,000 Hz")
+        if max(map(_peak, parts.values())) > FULL_SCALE:
+            raise InputError("audio arrays must hold 16-bit samples, or floating-point ones from -1 to 1")
+        is_fractions = self.training.dtype.kind == "f" and _peak(self.training) <= MAX_FLOAT_PEAK
+        self._gain = FULL_SCALE if is_fractions else 1
+        self.source_rate_hz = round(sample_rate.astype(float).item())
+        self.form = clip_form(round(self.training.shape[1] * BASE_RATE_HZ / self.source_rate_hz))
+
+    def convert(self, values: np.ndarray, part: str) -> np.ndarray:
+        clip = to_int16(values.astype(np.float32) * self._gain)
+        return resample_clips(clip[None], self.source_rate_hz, BASE_RATE_HZ, self.form.shape[0])
 
 
-def silence_clip(noises: list[np.ndarray], part: str, index: int, samples: int) -> np.ndarray:
-    random = np.random.default_rng([PARTS.index(part), index])
-    noise = noise_share(noises, part)[index % len(noises)]
-    start = random.integers(max(1, len(noise) - samples))
-    return to_int16(np.resize(noise[start : start + samples], samples) * 10 ** random.uniform(-2.5, 0))
+def _peak(samples: np.ndarray) -> float:
+    return max(float(samples.max()), -float(samples.min()))

@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import replace
 from functools import cached_property
 from itertools import accumulate
 from pathlib import Path
@@ -14,15 +13,17 @@ from filelock import FileLock
 from codegen.native import NativeModel
 from codegen.tflite_writer import serialise_graph
 from host.data.dataset import Dataset
-from host.data.decoding import fit_examples
-from host.space.front_ends import FrontEnd
+from host.kinds import KINDS
+from host.space.front_end import FrontEnd
 
 MAX_CACHED_BYTES = 4 << 30
 
 
 class FeatureMaker:
     def __init__(self, front_end: FrontEnd, dataset: Dataset, *, cache: bool = True) -> None:
-        self.front_end, self.dataset, self._caches = front_end, dataset, cache
+        self.front_end = front_end
+        self.dataset = dataset
+        self._caches = cache
 
     @cached_property
     def _model(self) -> NativeModel:
@@ -34,7 +35,7 @@ class FeatureMaker:
     def inputs(self, part: str) -> Iterator[np.ndarray]:
         """Batches in the form that the front end takes."""
         held, wanted = self.dataset.form, self.front_end.form
-        fitted = (fit_examples(batch, held, wanted) for batch in self.dataset.batches(part))
+        fitted = (KINDS[held.kind].fit(batch, held, wanted) for batch in self.dataset.batches(part))
         if held == wanted or not self._caches:
             yield from fitted
             return
@@ -43,7 +44,7 @@ class FeatureMaker:
             _write_once(path, fitted)
             file = path.open("rb")
         _evict_oldest(path.parent)
-        yield from replace(self.dataset, form=wanted).read_batches(file)
+        yield from wanted.read_batches(file)
 
     def codes(self, part: str) -> np.ndarray:
         """Example, time, frequency, channel."""

@@ -1,7 +1,7 @@
 """Sensor recordings: which columns are signals, and how rows become windows."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import mode
@@ -9,9 +9,10 @@ from statistics import mode
 import numpy as np
 
 from host.data.catalogue import array_digest
-from host.data.csv_table import read_table
 from host.data.dataset import Form
 from host.data.options import DataOptions
+from host.data.reading import ArrayReader, Reader
+from host.kinds.series.csv_table import read_table
 from host.records.errors import InputError, unreadable_files
 
 DEFAULT_WINDOW, MAX_WHOLE_ROWS = 128, 256
@@ -85,7 +86,8 @@ def _read_all(paths: Sequence[Path], chosen: Sequence[str] | None) -> dict[str, 
         except InputError as error:
             failures.append(str(error))
         else:
-            if (size := size + recording.values.size) > MAX_VALUES:
+            size += recording.values.size
+            if size > MAX_VALUES:
                 raise InputError(f"the CSV files hold more than the limit of {MAX_VALUES:,} values")
     if failures:
         raise unreadable_files(failures)
@@ -95,20 +97,30 @@ def _read_all(paths: Sequence[Path], chosen: Sequence[str] | None) -> dict[str, 
     return {name: recording.only(signals) for name, recording in recordings.items()}
 
 
-class SeriesReader:
-    source_rate_hz = 0
+def window_form(rows: int, width: int, columns: tuple[str, ...] | None = None) -> Form:
+    return Form(kind="series", dtype="float32", shape=(rows, width), columns=columns)
 
-    def __init__(self, paths: Sequence[Path], options: DataOptions) -> None:
+
+class SeriesReader(Reader):
+    def __init__(self, paths: Sequence[Path], options: DataOptions, tests: Container[Path] = ()) -> None:
         recordings = _read_all(paths, options.model_form.columns if options.model_form else options.columns)
         usual = mode(tuple(sorted(recording.keys)) for recording in recordings.values())
         example, first = next(item for item in recordings.items() if tuple(sorted(item[1].keys)) == usual)
         self._values = {name: _in_order(name, r.keys, r.values, first.keys, example) for name, r in recordings.items()}
         self._subjects = {name: recording.subject for name, recording in recordings.items()}
-        window = self._window(options)
-        self.form = Form("series", (window, len(usual)), columns=tuple(first.names) if any(first.names) else None)
-        short = sum(len(values) < window for values in self._values.values())
-        self.notes = [f"these columns are not used as signals: {', '.join(first.left_out)}"] * bool(first.left_out)
-        self.notes += [f"{short} recordings are shorter than a window, and repeat their last row"] * bool(short)
+        self._left_out = first.left_out
+        shaping = [path for path in paths if path not in tests] or paths
+        rows = _window_rows([len(self._values[str(path)]) for path in shaping], options)
+        self.form = window_form(rows, len(usual), tuple(first.names) if any(first.names) else None)
+
+    @property
+    def notes(self) -> list[str]:
+        notes = []
+        if self._left_out:
+            notes.append(f"these columns are not used as signals: {', '.join(self._left_out)}")
+        if short := sum(len(values) < self.form.shape[0] for values in self._values.values()):
+            notes.append(f"{short} recordings are shorter than a window, and repeat their last row")
+        return notes
 
     def digest(self, path: Path) -> bytes:
         return array_digest(self._values[str(path)] + 0)  # without negative zeros
@@ -119,14 +131,28 @@ class SeriesReader:
     def examples(self, name: str, part: str) -> np.ndarray:
         return cut_windows(self._values[name], self.form.shape[0], part)
 
-    def _window(self, options: DataOptions) -> int:
-        """Short recordings, such as gestures, stay whole."""
-        if options.model_form:
-            return options.model_form.shape[0]
-        rows = int(np.quantile([len(values) for values in self._values.values()], 0.9, method="higher"))
-        if options.window and options.window > max(map(len, self._values.values())):
-            raise InputError(f"a window of {options.window} rows is longer than every recording")
-        return options.window or (rows if rows <= MAX_WHOLE_ROWS else DEFAULT_WINDOW)
+
+class SeriesArrayReader(ArrayReader):
+    def __init__(self, parts: Mapping[str, np.ndarray], options: DataOptions) -> None:
+        super().__init__(parts)
+        length = self.training.shape[1]
+        rows = options.model_form.shape[0] if options.model_form else options.window or length
+        self.form = window_form(rows, self.training[0].size // length)
+
+    def convert(self, values: np.ndarray, part: str) -> np.ndarray:
+        window, width = self.form.shape
+        rows = values.reshape(-1, width).astype(np.float32)
+        return rows[None] if len(rows) == window else cut_windows(rows, window, part)
+
+
+def _window_rows(lengths: list[int], options: DataOptions) -> int:
+    """Short recordings, such as gestures, stay whole."""
+    if options.model_form:
+        return options.model_form.shape[0]
+    if options.window and options.window > max(lengths):
+        raise InputError(f"a window of {options.window} rows is longer than every recording")
+    rows = int(np.quantile(lengths, 0.9, method="higher"))
+    return options.window or (rows if rows <= MAX_WHOLE_ROWS else DEFAULT_WINDOW)
 
 
 def cut_windows(values: np.ndarray, window: int, part: str) -> np.ndarray:

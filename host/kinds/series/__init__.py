@@ -1,0 +1,62 @@
+"""Sensor recordings, as windows of rows."""
+
+from collections.abc import Container, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from codegen.kernels.audio import WINDOW_SIZES
+from host.data.catalogue import Catalogue
+from host.data.dataset import Dataset, Form
+from host.data.options import DataOptions
+from host.data.reading import ArrayReader, Files
+from host.kinds.frames import SIGNAL_GAIN_DB, vary_frames
+from host.kinds.kind import PRESETS, Kind, values_up_to
+from host.kinds.series.front_ends import raw, spectrum, with_scaling
+from host.kinds.series.reading import SeriesArrayReader, SeriesReader
+from host.space.front_end import FrontEnd
+
+
+def column_words(form: Form) -> str:
+    return ", ".join(form.columns) if form.columns else f"{form.shape[1]} columns"
+
+
+class Series(Kind):
+    name = "series"
+    dtype = "float32"
+    example_axes = 2
+    array_axes = (2, 3)
+    front_ends = (raw, spectrum)
+    default_space = PRESETS / "series.toml"
+
+    def describe(self, form: Form) -> str:
+        return f"windows of {form.shape[0]} rows of {column_words(form)}"
+
+    def takes_suffix(self, suffix: str) -> bool:
+        return suffix in (".csv", ".tsv")
+
+    def read_files(self, paths: Sequence[Path], tests: Container[Path], options: DataOptions) -> Files:
+        reader = SeriesReader(paths, options, tests)
+        digests = [reader.digest(path) for path in paths]
+        return Files(reader=reader, digests=digests, people=[reader.subject(path) for path in paths])
+
+    def takes_array(self, x: np.ndarray, sample_rate: np.ndarray | None) -> bool:
+        return True
+
+    def read_arrays(
+        self, parts: Mapping[str, np.ndarray], sample_rate: np.ndarray | None, options: DataOptions
+    ) -> ArrayReader:
+        return SeriesArrayReader(parts, options)
+
+    def complete(self, dataset: Dataset, found: Catalogue) -> Dataset:
+        return with_scaling(dataset)
+
+    def useful_values(self, setting: str, values: list[int], dataset: Dataset) -> list[int]:
+        if setting == "window":
+            return values_up_to(values, max(dataset.form.shape[0], WINDOW_SIZES[0]))
+        return values
+
+    def vary_features(
+        self, codes: np.ndarray, front_end: FrontEnd, blank: int, random: np.random.Generator
+    ) -> np.ndarray:
+        return vary_frames(codes, front_end, blank, SIGNAL_GAIN_DB, random)

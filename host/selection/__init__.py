@@ -1,0 +1,1 @@
+"""Which candidates are best: the Pareto front, the standings of a search, and the winner."""

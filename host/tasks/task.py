@@ -1,0 +1,171 @@
+"""What a task owns: its targets, head, loss, score, and its part of the report."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+
+from codegen.graph import Graph, require
+from codegen.metadata import Metadata
+from codegen.tflite_writer import serialise_graph
+from host.data.catalogue import Catalogue, Targets
+from host.data.dataset import Dataset, Form
+from host.data.loading import Source
+from host.data.options import DataOptions
+from host.kinds import KINDS
+from host.records.display import Card, Chart, Listing
+from host.records.errors import InputError
+from host.records.genome import Genome
+from host.records.job import Lengths, Recipe, TrainingJob
+from host.records.score import Figures, Score
+from host.space.front_end import FrontEnd, FrontEndBuilder
+from host.space.network import Network
+from host.space.pool import START, GenePool
+from host.space.quantisation import Parameters, untrained_parameters
+
+MAX_WEIGHTS = 4_000_000  # several times what any board stores
+
+Predict = Callable[[np.ndarray], np.ndarray]  # from codes to the last layer's values, in floating point
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outcome:
+    graph: Graph
+    score: Score  # on the validation part
+    varied_quality: float
+
+
+class Lesson(ABC):
+    """One candidate's training, as far as the task decides it."""
+
+    input_scale: float  # of the front end's codes
+    input_zero_point: int
+    calibration: np.ndarray  # codes, from which the ranges of the activations are taken
+
+    @abstractmethod
+    def batch(self, progress: float, predict: Predict) -> tuple[np.ndarray, np.ndarray]:
+        """Codes and what is wanted for them, always in the same shapes. `progress` runs from 0 to 1 in each stage."""
+
+    @abstractmethod
+    def loss(self, outputs: Any, wanted: Any) -> Any:
+        """Of TensorFlow's tensors."""
+
+    @abstractmethod
+    def rough_quality(self, predict: Predict) -> float:
+        """The varied quality, before quantisation."""
+
+    @abstractmethod
+    def finish(self, parameters: Parameters) -> Outcome:
+        """The model, scored in the device's arithmetic."""
+
+
+class Task(ABC):
+    name: ClassVar[str]
+    headline: ClassVar[str]  # the figure that tables and plots show
+    headline_title: ClassVar[str]
+    test_figures: ClassVar[Sequence[str]]  # those that summary.json has
+    finalist_share: ClassVar[float] = 0.4  # of the time, by default
+
+    def claims(self, source: Source, options: DataOptions) -> bool:
+        """Whether this is the task, where the user has named none."""
+        return False
+
+    @abstractmethod
+    def targets(self, source: Source, options: DataOptions) -> Targets: ...
+
+    @abstractmethod
+    def decode(self, found: Catalogue, options: DataOptions, folder: Path, parts: Sequence[str]) -> Dataset:
+        """Splits the recordings, and writes those of `parts` into `folder`."""
+
+    @abstractmethod
+    def require_enough(self, dataset: Dataset) -> None:
+        """Raises an InputError if no search can succeed."""
+
+    def describe(self, form: Form) -> str:
+        """The examples, in words."""
+        return KINDS[form.kind].describe(form)
+
+    def default_space(self, dataset: Dataset) -> Path:
+        return KINDS[dataset.form.kind].default_space
+
+    def front_ends(self, dataset: Dataset) -> dict[str, FrontEndBuilder]:
+        return {builder.__name__: builder for builder in KINDS[dataset.form.kind].front_ends}
+
+    def require_suitable(self, pool: GenePool, dataset: Dataset) -> None:
+        fitting = self.front_ends(dataset)
+        if others := set(pool.rules[START]) - set(fitting):
+            raise InputError(
+                f"the front end {min(others)} cannot {self.name} {dataset.form.kind} data; {', '.join(fitting)} can"
+            )
+
+    def front_end(self, genome: Genome, dataset: Dataset) -> FrontEnd:
+        return self.front_ends(dataset)[genome[0].name](dataset, **dict(genome[0].settings))
+
+    @abstractmethod
+    def lengths(self, dataset: Dataset, recipe: Recipe) -> Lengths: ...
+
+    @abstractmethod
+    def network(self, genome: Genome, dataset: Dataset) -> Network: ...
+
+    @abstractmethod
+    def graph(self, network: Network, parameters: Parameters, dataset: Dataset) -> Graph:
+        """The whole model. Its metadata says what a cost is per."""
+
+    @abstractmethod
+    def lesson(self, job: TrainingJob, network: Network, dataset: Dataset, random: np.random.Generator) -> Lesson: ...
+
+    @abstractmethod
+    def options_for(self, graph: Graph) -> DataOptions:
+        """How data is read to score this model."""
+
+    @abstractmethod
+    def evaluate(self, graph: Graph, dataset: Dataset, parts: Sequence[str]) -> Score: ...
+
+    def model_figures(self, validation: Figures, test: Figures | None) -> Figures:
+        """What summary.json says of a model beside its scores and its cost."""
+        return {}
+
+    def notes(self, figures: Figures, found: Catalogue) -> list[str]:
+        """What `evaluate` adds about data that does not match the model."""
+        return []
+
+    @abstractmethod
+    def verdict(self, figures: Figures) -> str:
+        """One line."""
+
+    @abstractmethod
+    def cards(self, part: str, figures: Figures) -> list[Card]: ...
+
+    def remarks(self, validation: Figures, test: Figures) -> list[str]:
+        """What a user must know beside the score."""
+        return []
+
+    def listings(self, figures: Figures) -> list[Listing]:
+        """For the terminal."""
+        return []
+
+    def charts(self, figures: Figures) -> dict[str, Chart]:
+        """Of the test part."""
+        return {}
+
+    def untrained_model(self, genome: Genome, dataset: Dataset) -> bytes:
+        """With random weights, which cost on a board what trained ones do."""
+        network = self.network(genome, dataset)
+        weights = sum(math.prod(shape) for layer in network.layers if (shape := network.weight_shape(layer)))
+        require(weights <= MAX_WEIGHTS, f"it has more than {MAX_WEIGHTS:,} weights")
+        return serialise_graph(self.graph(network, untrained_parameters(network), dataset))
+
+
+def metadata_of(form: Form, dataset: Dataset) -> Metadata:
+    return Metadata(
+        task=dataset.task,
+        labels=dataset.labels or None,
+        sample_rate=form.sample_rate,
+        data_kind=form.kind,
+        columns=list(form.columns) if form.columns else None,
+        data_fingerprint=dataset.fingerprint,
+    )

@@ -19,7 +19,6 @@ LOAD_TIMEOUT_S = 6.0
 INFERENCE_TIMEOUT_MS = 25_000  # the cycle counter wraps after 33 s at 128 MHz
 MAX_SILENCES = 3
 MAX_ATTEMPTS = 12
-SLOW_DOWN_AFTER_ATTEMPTS = 3
 MODEL_PROBLEMS = {
     Status.TOO_LARGE: "the model is too large for the board's store",
     Status.OUT_OF_RAM: "the model needs more RAM than the board has",
@@ -36,7 +35,7 @@ class ModelLostError(HardwareError):
 
 
 class WrongFirmwareError(HardwareError):
-    """A runner answers, but in another version of the protocol."""
+    """A runner answers, but its firmware has to be built again."""
 
 
 @dataclass(frozen=True)
@@ -73,22 +72,24 @@ class Runner:
     def upload(self, model: bytes, *, in_ram: bool = False) -> None:
         padded = model.ljust(align(len(model), protocol.STORE_ALIGNMENT_BYTES), b"\0")
         self.request(Command.BEGIN, len(padded), zlib.crc32(padded), int(in_ram))
-        self._write((Command.CHUNK,), padded)
+        for offset, chunk in _chunks(padded):
+            self.request(Command.CHUNK, offset, chunk)
 
     def load(self, engine: str) -> LoadedModel:
         """Prepares the uploaded model, with a fresh state."""
-        return LoadedModel(
-            *self.request(Command.LOAD, list(self.identity.engines).index(engine), timeout_s=LOAD_TIMEOUT_S)
-        )
+        engine_index = list(self.identity.engines).index(engine)
+        arena_bytes, layers = self.request(Command.LOAD, engine_index, timeout_s=LOAD_TIMEOUT_S)
+        return LoadedModel(arena_bytes, layers)
 
     def write_input(self, index: int, content: bytes) -> None:
-        self._write((Command.WRITE_INPUT, index), content)
+        for offset, chunk in _chunks(content):
+            self.request(Command.WRITE_INPUT, index, offset, chunk)
 
     def read_output(self, index: int, size_bytes: int) -> bytes:
-        return self._read((Command.READ_OUTPUT, index), 0, size_bytes)
+        return b"".join(self.request(Command.READ_OUTPUT, index, at, size)[0] for at, size in _spans(size_bytes))
 
     def read_arena(self, offset: int, size_bytes: int) -> bytes:
-        return self._read((Command.READ_ARENA,), offset, offset + size_bytes)
+        return b"".join(self.request(Command.READ_ARENA, offset + at, size)[0] for at, size in _spans(size_bytes))
 
     def run(
         self, windows: int = 1, repeats: int = 1, gap_ms: int = 0, timeout_ms: int = INFERENCE_TIMEOUT_MS
@@ -106,30 +107,24 @@ class Runner:
             cycles += self.request(Command.PROFILE, first, count, timeout_ms, timeout_s=timeout_s)
         return cycles
 
-    def _write(self, head: tuple[Any, ...], content: bytes) -> None:
-        for offset in range(0, len(content), MAX_CHUNK_BYTES):
-            self.request(*head, offset, content[offset : offset + MAX_CHUNK_BYTES])
-
-    def _read(self, head: tuple[Any, ...], start: int, end: int) -> bytes:
-        offsets = range(start, end, MAX_CHUNK_BYTES)
-        return b"".join(self.request(*head, at, min(MAX_CHUNK_BYTES, end - at))[0] for at in offsets)
-
     def request(self, command: Command, *arguments: int | bytes, timeout_s: float = REPLY_TIMEOUT_S) -> list[Any]:
         self._sequence += 1
         frame = protocol.frame(cbor2.dumps([protocol.PROTOCOL_VERSION, self._sequence, command, *arguments]))
         silences = 0
-        for attempt in range(MAX_ATTEMPTS):
-            if attempt == SLOW_DOWN_AFTER_ATTEMPTS:
-                self.link.slow_down()
+        for _ in range(MAX_ATTEMPTS):
             self.link.write(frame)
             status, fields = self._await_reply(command, timeout_s)
             if status is Status.OK:
                 return fields
-            silences += status is None
-            if silences == MAX_SILENCES:
-                raise HardwareError("the runner does not answer")
             if status not in (None, Status.BAD_FRAME):
                 raise _refusal(command, status, " ".join(fields[0].decode(errors="replace").split()))
+            if status is None:
+                silences += 1
+            if silences == MAX_SILENCES:
+                raise HardwareError("the runner does not answer")
+            # A probe that overwrites a long packet's delimiters causes silence, not an error reply.
+            if len(frame) > protocol.SAFE_PACKET_BYTES:
+                self.link.slow_down()
         raise HardwareError("the link to the runner keeps damaging frames")
 
     def _await_reply(self, command: Command, timeout_s: float) -> tuple[Status | None, list[Any]]:
@@ -157,6 +152,15 @@ class Runner:
         return (Status.BAD_FRAME if damaged else None), []
 
 
+def _spans(size_bytes: int) -> list[tuple[int, int]]:
+    """The offset and size of each piece that fits a frame."""
+    return [(offset, min(MAX_CHUNK_BYTES, size_bytes - offset)) for offset in range(0, size_bytes, MAX_CHUNK_BYTES)]
+
+
+def _chunks(content: bytes) -> list[tuple[int, bytes]]:
+    return [(offset, content[offset : offset + size]) for offset, size in _spans(len(content))]
+
+
 def _restart(command: Command, cause: RestartCause) -> Exception:
     if cause in MODEL_FAILURES and command in (Command.LOAD, Command.RUN, Command.PROFILE):
         return ModelError(MODEL_FAILURES[cause])
@@ -168,4 +172,8 @@ def _refusal(command: Command, status: Status, explanation: str) -> Exception:
         return ModelError(MODEL_PROBLEMS[status] + (f": {explanation}" if explanation else ""))
     if status in (Status.NO_MODEL, Status.BAD_CHECKSUM):
         return ModelLostError(f"the board lost the model ({status.name})")
+    if status is Status.DRIVER_FAILED:
+        return WrongFirmwareError(
+            f"the firmware failed at {explanation}; check the board's board.conf and board.overlay"
+        )
     return HardwareError(f"the runner refused {command.name}: {status.name}")

@@ -9,6 +9,7 @@ import cbor2
 PROTOCOL_VERSION = 1
 MAX_CHUNK_BYTES = 2048
 MAX_FRAME_BYTES = 2 * (MAX_CHUNK_BYTES + 68)  # with every byte escaped
+SAFE_PACKET_BYTES = 63  # a J-Link with its mass storage enabled can damage USB packets that are longer
 MAX_COUNTS = 64
 STORE_ALIGNMENT_BYTES = 16
 END, ESCAPE, ESCAPED_END, ESCAPED_ESCAPE = b"\xc0", b"\xdb", b"\xdb\xdc", b"\xdb\xdd"
@@ -23,7 +24,7 @@ class Link(Protocol):
         """Whatever has arrived, or nothing once the time is up."""
 
     def slow_down(self) -> None:
-        """Frames keep getting damaged: trade speed for safety, if the link can."""
+        """A long frame did not get through: trade speed for safety, if the link can."""
 
     def close(self) -> None: ...
 
@@ -52,6 +53,7 @@ class Status(IntEnum):
     BAD_MODEL = 8
     FLASH_FAILED = 9
     RESTARTED = 10
+    DRIVER_FAILED = 11
 
 
 class RestartCause(IntEnum):

@@ -1,17 +1,17 @@
 """A Link over a serial port."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import serial
 
+from host.board.protocol import SAFE_PACKET_BYTES
 from host.records.errors import HardwareError
 
 WRITE_TIMEOUT_S = 5.0
 SILENCE_S = 0.1  # a PPK2 goes on sending for 25 ms after it is stopped
-# A J-Link with its mass storage enabled can damage USB packets that are longer.
-SAFE_PACKET_BYTES, SAFE_PACKET_PAUSE_S = 63, 0.002
+SAFE_PACKET_PAUSE_S = 0.002
 
 
 def open_port(device: str, baud: int) -> serial.Serial:
@@ -24,9 +24,11 @@ def open_port(device: str, baud: int) -> serial.Serial:
 
 
 class SerialLink:
-    def __init__(self, device: str, baud: int, patience: float = 1.0) -> None:
-        """`patience` stretches every timeout, for an emulator that runs slower than the chip."""
-        self._port, self._patience, self._is_careful = open_port(device, baud), patience, False
+    def __init__(self, device: str, baud: int, clock_s: Callable[[], float] = time.monotonic) -> None:
+        """Timeouts pass on `clock_s`, because an emulated chip has a time of its own."""
+        self._port = open_port(device, baud)
+        self._clock_s = clock_s
+        self._is_careful = False
 
     def write(self, content: bytes) -> None:
         with self._reporting_loss():
@@ -39,11 +41,12 @@ class SerialLink:
 
     def read(self, timeout_s: float) -> bytes:
         # Changing the port's own timeout would set its line up again, which can disturb a USB bridge.
-        deadline_s = time.monotonic() + timeout_s * self._patience
+        deadline_s = self._clock_s() + timeout_s
         with self._reporting_loss():
-            while not (received := self._port.read(self._port.in_waiting or 1)) and time.monotonic() < deadline_s:
-                pass
-            return received
+            while True:
+                received = self._port.read(self._port.in_waiting or 1)
+                if received or self._clock_s() >= deadline_s:
+                    return received
 
     def slow_down(self) -> None:
         self._is_careful = True

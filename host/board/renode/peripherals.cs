@@ -4,6 +4,7 @@ using System.IO;
 using Antmicro.Renode.Core;
 using Antmicro.Renode.Peripherals.Bus;
 using Antmicro.Renode.Peripherals.CPU;
+using Antmicro.Renode.Peripherals.Timers;
 using Antmicro.Renode.Peripherals.UART;
 
 namespace Antmicro.Renode.Peripherals.Evoboard
@@ -114,6 +115,18 @@ namespace Antmicro.Renode.Peripherals.Evoboard
         private const long Ready = 0x400, ReadyNext = 0x408, ErasePage = 0x508;
         private const int PageBytes = 4096;
         private readonly IBusController bus;
+    }
+
+    // No part of the chip. It adds a byte to the file `heartbeats` every 10 ms, from which the host reads the time.
+    public class Heartbeat : IPeripheral
+    {
+        public Heartbeat(IMachine machine)
+        {
+            var timer = new LimitTimer(machine.ClockSource, 1000, this, "beat", limit: 10, enabled: true, eventEnabled: true);
+            timer.LimitReached += () => File.AppendAllText("heartbeats", ".");
+        }
+
+        public void Reset() { }
     }
 
     // The DWT. It counts only once the firmware has enabled it.

@@ -6,7 +6,7 @@ import pytest
 from host.board.client import Runner
 from host.board.protocol import Command, RestartCause
 from host.board.virtual.machine import VirtualMachine
-from host.board.virtual.timing import block_cycles
+from host.board.virtual.timing import block_cycles, disassemble
 from host.measuring.deployment import deploy
 from host.measuring.session import measure
 from tests.support import small_model
@@ -25,7 +25,7 @@ from tests.support import small_model
     ],
 )
 def test_timings_follow_the_manual(code, cycles):
-    assert block_cycles(bytes.fromhex(code), flash_wait_cycles=2) == cycles
+    assert block_cycles(disassemble(bytes.fromhex(code)), flash_wait_cycles=2) == cycles
 
 
 def test_energy_is_the_active_power_times_the_latency(virtual_board):

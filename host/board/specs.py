@@ -18,8 +18,9 @@ class Simulation:
     ram_bytes: int
     cache_bytes: int
     cache_line_bytes: int
-    cache_miss_wait_cycles: int
-    flash_read_wait_cycles: int
+    cache_miss_wait_cycles: float
+    flash_read_wait_cycles: float
+    branch_refill_cycles: float
     page_erase_ms: float
     word_write_us: float
     active_ma: float
@@ -42,9 +43,21 @@ class BoardSpec:
     default_millivolts: int
     min_millivolts: int
     max_millivolts: int
+    has_dcdc: bool
+    running_ma: list[float]  # the least and the most that a sound set-up shows, at the default voltage
+    idle_ma: list[float]
     marker_pin: str
     supply_wiring: str
     simulation: Simulation | None = None
+
+    def simulated_chip(self) -> Simulation:
+        if self.simulation is None:
+            raise InputError(f"the {self.title} cannot be simulated: boards/{self.name} has no [simulation] data")
+        return self.simulation
+
+    def current_factor(self, millivolts: int) -> float:
+        """Relative to the default voltage. A DC/DC converter keeps the power the same, a linear one the current."""
+        return self.default_millivolts / millivolts if self.has_dcdc else 1.0
 
 
 def board_specs() -> dict[str, BoardSpec]:

@@ -6,6 +6,8 @@
 
 enum restart_cause { RESTART_POWER_ON, RESTART_FAULT, RESTART_TIMEOUT };
 
+enum { PORT_SETTLING_US = 500 };
+
 struct port_flash {
     const uint8_t *base; /* memory-mapped, and executable */
     uint32_t size_bytes, page_bytes;
@@ -16,6 +18,8 @@ uint32_t port_clock_hz(void);
 void port_start_counting(void);
 uint32_t port_cycles(void);
 enum restart_cause port_restart_cause(void);
+/* The first thing that a driver refused to do, or null. */
+const char *port_failed_action(void);
 /* The lowest word of the runner's stack that may be overwritten. */
 uint32_t *port_stack_floor(void);
 
@@ -26,6 +30,7 @@ void port_write(const uint8_t *bytes, size_t size);
 /* While quiet, the link is off and nothing else runs. */
 void port_quiet(bool quiet);
 void port_marker(bool high);
+/* After a sleep, the core stays busy for PORT_SETTLING_US, in which a power profiler changes its range. */
 void port_sleep_ms(uint32_t duration_ms);
 /* Restarts the machine unless called again in time. 0 cancels. */
 void port_deadline_ms(uint32_t duration_ms);

@@ -200,6 +200,10 @@ static void answer(const struct frame *frame)
     open_reply(request.sequence, STATUS_OK);
     if (status == STATUS_OK)
         status = commands[request.command].carry_out(&request);
+    if (port_failed_action()) {
+        status = STATUS_DRIVER_FAILED;
+        runner_explain(port_failed_action());
+    }
     if (status != STATUS_OK) {
         open_reply(request.sequence, status);
         zcbor_bstr_encode_ptr(reply, explanation, strlen(explanation));

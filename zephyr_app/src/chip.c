@@ -1,6 +1,7 @@
 /* The cycle counter, the marker pin, flash and its cache. */
 #include "port.h"
 #include "runner_config.h"
+#include "supervision.h"
 #include <cmsis_core.h>
 #include <zephyr/drivers/flash.h>
 #include <zephyr/drivers/gpio.h>
@@ -8,7 +9,6 @@
 #include <zephyr/kernel.h>
 #ifdef CONFIG_SOC_NRF5340_CPUAPP
 #include <hal/nrf_cache.h>
-#include <nrfx_clock.h>
 #endif
 
 #define FLASH_NODE DT_CHOSEN(zephyr_flash)
@@ -17,13 +17,15 @@
 
 BUILD_ASSERT(DT_PROP(FLASH_NODE, erase_block_size) == RUNNER_PAGE_BYTES, "board.toml has the wrong page size");
 
+#ifdef CONFIG_NRF_APPROTECT_LOCK
+#error "this would lock the chip again, and every later `west flash` would need --recover"
+#endif
+
 static const struct device *const flash = DEVICE_DT_GET(DT_CHOSEN(zephyr_flash_controller));
 static const struct gpio_dt_spec marker = GPIO_DT_SPEC_GET(DT_PATH(zephyr_user), marker_gpios);
 
-uint32_t port_clock_hz(void) { return RUNNER_CLOCK_HZ; }
 uint32_t port_cycles(void) { return DWT->CYCCNT; }
 void port_marker(bool high) { gpio_pin_set_dt(&marker, high); }
-void port_sleep_ms(uint32_t duration_ms) { k_msleep(duration_ms); }
 const uint8_t *port_data_address(const uint8_t *bytes) { return bytes; }
 
 void port_start_counting(void)
@@ -65,10 +67,9 @@ void port_code_written(const uint8_t *code, uint32_t size)
 
 static int start_chip(void)
 {
-#ifdef CONFIG_SOC_NRF5340_CPUAPP
-    nrfx_clock_divider_set(NRF_CLOCK_DOMAIN_HFCLK, NRF_CLOCK_HFCLK_DIV_1); /* it starts at half speed */
-#endif
-    return gpio_pin_configure_dt(&marker, GPIO_OUTPUT_INACTIVE);
+    supervision_check(device_is_ready(flash) ? 0 : -ENODEV, "starting the flash driver");
+    supervision_check(gpio_pin_configure_dt(&marker, GPIO_OUTPUT_INACTIVE), "setting up the marker pin");
+    return 0;
 }
 
 SYS_INIT(start_chip, APPLICATION, CONFIG_APPLICATION_INIT_PRIORITY);

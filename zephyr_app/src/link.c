@@ -53,18 +53,20 @@ void port_write(const uint8_t *bytes, size_t size)
 
 void port_quiet(bool quiet)
 {
-    if (quiet)
+    if (quiet) {
         uart_irq_rx_disable(uart);
-    pm_device_action_run(uart, quiet ? PM_DEVICE_ACTION_SUSPEND : PM_DEVICE_ACTION_RESUME);
-    if (!quiet)
+        supervision_check(pm_device_action_run(uart, PM_DEVICE_ACTION_SUSPEND), "suspending the UART");
+    } else {
+        supervision_check(pm_device_action_run(uart, PM_DEVICE_ACTION_RESUME), "resuming the UART");
         uart_irq_rx_enable(uart);
+    }
 }
 
 static int start_link(void)
 {
-    const int status = uart_irq_callback_set(uart, on_interrupt);
+    supervision_check(uart_irq_callback_set(uart, on_interrupt), "setting up the UART");
     uart_irq_rx_enable(uart);
-    return status;
+    return 0;
 }
 
 SYS_INIT(start_link, APPLICATION, CONFIG_APPLICATION_INIT_PRIORITY);

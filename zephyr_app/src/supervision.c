@@ -10,10 +10,15 @@
 
 #define NOTE_MAGIC 0x5eed0000u
 
+#if defined(CONFIG_IWDG_STM32) && !defined(CONFIG_WDT_DISABLE_AT_BOOT)
+#error "board.conf needs CONFIG_WDT_DISABLE_AT_BOOT=y, or the watchdog resets the chip every 100 ms"
+#endif
+
 static const struct device *const watchdog = DEVICE_DT_GET(DT_ALIAS(watchdog0));
 static int watchdog_channel;
 static __noinit volatile uint32_t note_across_restart;
 static enum restart_cause cause;
+static const char *failed_action;
 
 static FUNC_NORETURN void restart(enum restart_cause reason)
 {
@@ -29,7 +34,15 @@ static K_TIMER_DEFINE(deadline, on_deadline, NULL);
 
 enum restart_cause port_restart_cause(void) { return cause; }
 
-void supervision_feed_watchdog(void) { wdt_feed(watchdog, watchdog_channel); }
+const char *port_failed_action(void) { return failed_action; }
+
+void supervision_check(int result, const char *action)
+{
+    if (result < 0 && !failed_action)
+        failed_action = action;
+}
+
+void supervision_feed_watchdog(void) { supervision_check(wdt_feed(watchdog, watchdog_channel), "feeding the watchdog"); }
 
 void port_deadline_ms(uint32_t duration_ms)
 {
@@ -43,8 +56,8 @@ void port_deadline_ms(uint32_t duration_ms)
 static int start_supervision(void)
 {
     uint32_t hardware_causes = 0;
-    hwinfo_get_reset_cause(&hardware_causes);
-    hwinfo_clear_reset_cause();
+    supervision_check(hwinfo_get_reset_cause(&hardware_causes), "reading the cause of the reset");
+    supervision_check(hwinfo_clear_reset_cause(), "clearing the cause of the reset");
     if (note_across_restart == NOTE_MAGIC + RESTART_FAULT)
         cause = RESTART_FAULT;
     else if (note_across_restart == NOTE_MAGIC + RESTART_TIMEOUT || hardware_causes & RESET_WATCHDOG)
@@ -53,7 +66,10 @@ static int start_supervision(void)
 
     const struct wdt_timeout_cfg timeout = {.window.max = WATCHDOG_MS, .flags = WDT_FLAG_RESET_SOC};
     watchdog_channel = wdt_install_timeout(watchdog, &timeout);
-    return watchdog_channel < 0 ? watchdog_channel : wdt_setup(watchdog, WDT_OPT_PAUSE_HALTED_BY_DBG);
+    supervision_check(watchdog_channel, "setting the watchdog's timeout");
+    if (watchdog_channel >= 0)
+        supervision_check(wdt_setup(watchdog, WDT_OPT_PAUSE_HALTED_BY_DBG), "starting the watchdog");
+    return 0;
 }
 
 SYS_INIT(start_supervision, APPLICATION, CONFIG_APPLICATION_INIT_PRIORITY);

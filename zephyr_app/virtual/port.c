@@ -19,11 +19,12 @@ uint32_t port_clock_hz(void) { return RUNNER_CLOCK_HZ; }
 void port_start_counting(void) {}
 uint32_t port_cycles(void) { return call(CYCLES, 0, 0, 0); }
 enum restart_cause port_restart_cause(void) { return call(RESTART_CAUSE, 0, 0, 0); }
+const char *port_failed_action(void) { return NULL; }
 uint32_t *port_stack_floor(void) { return stack_floor; }
 void port_write(const uint8_t *bytes, size_t size) { call(WRITE, (uintptr_t)bytes, size, 0); }
 void port_quiet(bool quiet) { call(QUIET, quiet, 0, 0); }
 void port_marker(bool high) { call(MARKER, high, 0, 0); }
-void port_sleep_ms(uint32_t duration_ms) { call(SLEEP, duration_ms, 0, 0); }
+void port_sleep_ms(uint32_t duration_ms) { call(SLEEP, duration_ms, PORT_SETTLING_US, 0); }
 void port_deadline_ms(uint32_t duration_ms) { call(DEADLINE, duration_ms, 0, 0); }
 bool port_flash_erase_page(uint32_t offset) { return call(ERASE, offset, 0, 0); }
 void port_code_written(const uint8_t *code, uint32_t size) { call(CODE_WRITTEN, (uintptr_t)code, size, 0); }

@@ -15,9 +15,9 @@ def firmware_image(board: BoardSpec) -> bytes:
     package = find_spec("zcbor")  # not imported: only its C is used
     assert package is not None and package.origin is not None
     zcbor = Path(package.origin).parent
-    folders = (FIRMWARE / "core", FIRMWARE / "virtual", FREESTANDING, zcbor / "src", zcbor / "include")
+    core, virtual = FIRMWARE / "core", FIRMWARE / "virtual"
     config = render("runner/config.h.j2", board=board, arena_bytes=board.arena_bytes)
-    sources = [*sorted(folders[0].glob("*.c")), folders[1] / "port.c"]
+    sources = [*sorted(core.glob("*.c")), virtual / "port.c"]
     sources += [zcbor / "src" / f"zcbor_{part}.c" for part in ("common", "decode", "encode")]
     flags = [
         f"-DVIRTUAL_STORE_ADDRESS={board.flash_bytes - board.store_bytes}",
@@ -27,8 +27,9 @@ def firmware_image(board: BoardSpec) -> bytes:
 
     def build(image: Path) -> None:
         image.with_name("runner_config.h").write_text(config, encoding="utf-8")
-        includes = [f"-I{folder}" for folder in (image.parent, folders[0], zcbor / "include")]
-        image.write_bytes(build_cortex_m_image(sources, folders[1] / "link.ld", [*flags, *includes]))
+        includes = [f"-I{folder}" for folder in (image.parent, core, zcbor / "include")]
+        image.write_bytes(build_cortex_m_image(sources, virtual / "link.ld", [*flags, *includes]))
 
+    folders = (core, virtual, FREESTANDING, zcbor / "src", zcbor / "include")
     files = [path.read_bytes() for folder in folders for path in sorted(folder.iterdir())]
     return cached_file("runner.bin", [config, *flags, *files], build).read_bytes()

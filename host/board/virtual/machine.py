@@ -11,7 +11,6 @@ from host.board.protocol import RestartCause
 from host.board.specs import BoardSpec
 from host.board.virtual.clock import NO_DEADLINE, Clock
 from host.board.virtual.firmware import FLASH_MIRROR_ADDRESS, RAM_ADDRESS, firmware_image
-from host.records.errors import InputError
 
 SUPERVISOR_CALL = 2
 NEVER_REACHED = 0xFFFF_FFF0
@@ -26,9 +25,7 @@ class VirtualMachine:
     """A Link. The chip runs only while the host waits for it, so results never depend on the computer's load."""
 
     def __init__(self, board: BoardSpec) -> None:
-        if board.simulation is None:
-            raise InputError(f"boards/{board.name} has no [simulation] data")
-        self.board, self.chip = board, board.simulation
+        self.board, self.chip = board, board.simulated_chip()
         self.observer: Observer | None = None
         self.elapsed_s = 0.0
         self.page_erases: Counter[int] = Counter()
@@ -37,11 +34,20 @@ class VirtualMachine:
         self._flash[: len(image)] = np.frombuffer(image, np.uint8)
         self._store = self._flash[board.flash_bytes - board.store_bytes : board.flash_bytes]
         self._clock = Clock(self.chip, self._flash, board.flash_bytes)
-        self._accounted_cycles = 0
+        self._accounted_cycles = 0.0
         self._to_chip, self._to_host = bytearray(), bytearray()
         self._services = (  # in the order of `enum call` in zephyr_app/virtual/port.c
-            *(self._read, self._write, self._cycles, self._set_marker, self._set_quiet, self._sleep),
-            *(self._set_deadline, self._erase, self._program, self._code_written, self._restart_cause),
+            self._read,
+            self._write,
+            self._cycles,
+            self._set_marker,
+            self._set_quiet,
+            self._sleep,
+            self._set_deadline,
+            self._erase,
+            self._program,
+            self._code_written,
+            self._restart_cause,
         )
         self.reset(RestartCause.POWER_ON)
 
@@ -108,7 +114,7 @@ class VirtualMachine:
         running_s = (self._clock.cycles - self._accounted_cycles) / self.board.clock_hz
         self._accounted_cycles = self._clock.cycles
         self.elapsed_s += running_s + duration_s
-        if observer := self.observer:  # another thread may stop the sampling
+        if observer := self.observer:
             observer(running_s, self.chip.active_ma, self._marker)
             observer(duration_s, current_ma, self._marker)
 
@@ -129,7 +135,7 @@ class VirtualMachine:
         self._spend_on_wire(size_bytes)
 
     def _cycles(self, *_: int) -> int:
-        return self._clock.cycles % 2**32
+        return int(self._clock.cycles) % 2**32
 
     def _set_marker(self, high: int, *_: int) -> None:
         self._spend(0.0, 0.0)
@@ -138,8 +144,10 @@ class VirtualMachine:
     def _set_quiet(self, quiet: int, *_: int) -> None:
         self._quiet = bool(quiet)
 
-    def _sleep(self, duration_ms: int, *_: int) -> None:
-        self._spend(duration_ms / 1000, self.chip.asleep_ma if self._quiet else self.chip.listening_ma)
+    def _sleep(self, duration_ms: int, settling_us: int, _: int) -> None:
+        if duration_ms:
+            self._spend(duration_ms / 1000, self.chip.asleep_ma if self._quiet else self.chip.listening_ma)
+            self._spend(settling_us / 1e6, self.chip.active_ma)
 
     def _set_deadline(self, duration_ms: int, *_: int) -> None:
         allowed_cycles = duration_ms * self.board.clock_hz // 1000

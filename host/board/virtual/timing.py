@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import capstone
 
-REFILL_CYCLES = 2  # after a taken branch; the manual says 1 to 3
 DIVIDE_CYCLES = 7  # 2 to 12, by the operands
 REGISTER = re.compile(r"\b(?:[rsd]\d+|sb|sl|fp|ip|sp|lr|pc)\b")
+FLOAT_REGISTER = re.compile(r"[sd]\d+")
 MULTI_CYCLE = {
     ("vdiv", "vsqrt"): 14,
     ("sdiv", "udiv"): DIVIDE_CYCLES,
@@ -18,6 +18,12 @@ MULTI_CYCLE = {
 FLOAT_ARITHMETIC = ("vadd", "vsub", "vmul", "vnmul", "vdiv", "vsqrt", "vcvt", "vml", "vnml", "vfm", "vfnm")
 
 _disassembler = capstone.Cs(capstone.CS_ARCH_ARM, capstone.CS_MODE_THUMB | capstone.CS_MODE_MCLASS)
+
+
+class Line(NamedTuple):
+    size_bytes: int
+    mnemonic: str
+    operands: str
 
 
 class Instruction(NamedTuple):
@@ -36,33 +42,47 @@ def _classify(mnemonic: str, operands: str) -> Instruction:
     plain = mnemonic.removeprefix("v")
     if "{" in operands:
         listed = REGISTER.findall(operands.partition("{")[2])
-        return Instruction("other", 1 + sum(1 + name.startswith("d") for name in listed), "", frozenset())
+        return Instruction("other", 1 + sum(map(_words, listed)), "", frozenset())
     if cycles == 1 and plain.startswith("ldr"):
-        return Instruction("load", 2 + first.startswith("d"), first, addressing)
+        return Instruction("load", 1 + _words(first), first, addressing)
     if cycles == 1 and plain.startswith("str"):
-        return Instruction("store", max(1, len(addressing)) + first.startswith("d"), "", addressing)
+        index_cycles = 1 if len(addressing) == 2 else 0
+        return Instruction("store", index_cycles + _words(first), "", addressing)
     if mnemonic.startswith(FLOAT_ARITHMETIC):
         return Instruction("float", cycles, first, frozenset(registers[1:]))
-    if mnemonic.startswith("vmov") and len({name[0] in "sd" and name[1].isdigit() for name in registers}) == 2:
-        cycles = 2
+    float_registers = [name for name in registers if FLOAT_REGISTER.fullmatch(name)]
+    if mnemonic.startswith("vmov") and 0 < len(float_registers) < len(registers):
+        cycles = 2  # between the core and the FPU
     writes = not mnemonic.startswith(("cmp", "cmn", "tst", "teq", "strd"))
     return Instruction("other", cycles, first if writes else "", frozenset())
 
 
-def block_cycles(code: bytes, flash_wait_cycles: int) -> int:
-    """Without instruction fetches and the branch into the block, which depend on what ran before."""
-    total, previous, previous_bytes = 0, Instruction("other", 0, "", frozenset()), 4
-    for _, size_bytes, mnemonic, operands in _disassembler.disasm_lite(code, 0):
+def _words(register: str) -> int:
+    return 2 if register.startswith("d") else 1
+
+
+def disassemble(code: bytes) -> list[Line]:
+    return [Line(size, mnemonic, operands) for _, size, mnemonic, operands in _disassembler.disasm_lite(code, 0)]
+
+
+def block_cycles(block: list[Line], flash_wait_cycles: float) -> float:
+    """Without instruction fetches, alignment and the branch into the block, which depend on what ran before."""
+    total = 0.0
+    previous, previous_bytes = Instruction("other", 0, "", frozenset()), 4
+    for size_bytes, mnemonic, operands in block:
         current = _classify(mnemonic, operands)
         total += current.cycles
         depends = previous.result in current.sources
         if current.kind in ("load", "store"):
-            overlaps = previous.kind == "load" and not depends and current.cycles > 1
-            total += (depends and previous.kind != "load") - overlaps
-            total += flash_wait_cycles * ("pc" in current.sources)
-        elif current.kind == "float":
-            total += depends and previous.kind == "float"
-        elif mnemonic.startswith("it"):
-            total -= previous_bytes == 2
+            if previous.kind == "load" and not depends and current.cycles > 1:
+                total -= 1  # they overlap
+            if previous.kind != "load" and depends:
+                total += 1  # the address was only just computed
+            if "pc" in current.sources:
+                total += flash_wait_cycles
+        elif current.kind == "float" and previous.kind == "float" and depends:
+            total += 1
+        elif mnemonic.startswith("it") and previous_bytes == 2:
+            total -= 1  # it is folded onto its predecessor
         previous, previous_bytes = current, size_bytes
     return total

@@ -33,7 +33,7 @@ def main() -> int:
     paces = {samples: pace(samples) for samples in (5000, 50, 3)}
     for samples, value in paces.items():
         print(f"A change of range every {samples} samples: {value:.0f} times real time")
-    return min(paces.values()) < TARGET_PACE
+    return 1 if min(paces.values()) < TARGET_PACE else 0
 
 
 if __name__ == "__main__":

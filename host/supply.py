@@ -17,23 +17,25 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> cli.Outcome:
     from host.board import discovery, hardware
-    from host.board.specs import board_specs
 
-    choice, status = BoardChoice.among(vars(arguments)), 0
-    boards = [spec for port in discovery.board_ports() for spec in port.possible_boards] or [*board_specs().values()]
-    millivolts = hardware.safe_millivolts(choice.millivolts, boards)
-    command = arguments.command[arguments.command[:1] == ["--"] :]
+    choice = BoardChoice.among(vars(arguments))
+    millivolts = hardware.safe_millivolts(choice.millivolts, discovery.boards_behind(discovery.board_ports()))
+    command = arguments.command
+    if command and command[0] == "--":
+        command = command[1:]
     with ExitStack() as stack:
         if hardware.connect_kit(stack, choice.ppk2, choice.ppk2_mode, millivolts) is None:
             raise HardwareError("no PPK2 is attached; use its DATA/POWER socket, and switch it on")
-        cli.console(stderr=True).print(
-            f"The output is on, at {millivolts} mV." + ("" if command else " Ctrl-C ends it.")
-        )
+        console = cli.console(stderr=True)
         if command:
+            console.print(f"The output is on, at {millivolts} mV.")
             status = subprocess.call(command)
-        with suppress(KeyboardInterrupt):
-            while not command:
-                time.sleep(1)
+        else:
+            console.print(f"The output is on, at {millivolts} mV. Ctrl-C ends it.")
+            status = 0
+            with suppress(KeyboardInterrupt):
+                while True:
+                    time.sleep(1)
     return cli.Outcome({"millivolts": millivolts, "status": status}, [], status)
 
 

@@ -100,8 +100,8 @@ class FlakyDesk:
         class Port:
             write = desk.profiler.write
 
-            def read(self, size):
-                return desk.passing("samples", desk.profiler.read(size))
+            def read(self):
+                return desk.passing("samples", desk.profiler.read())
 
         power = PowerKit(Port())
         power.power_on("source", 3000)

@@ -1,11 +1,13 @@
 """The code for real hardware, against the virtual board and PPK2 served on pseudo-terminals."""
 
+import ctypes
 import json
 import os
 import select
 import sys
 import threading
 import time
+from contextlib import closing
 from types import SimpleNamespace
 
 import cbor2
@@ -17,6 +19,7 @@ from host.board import hardware, protocol
 from host.board.choice import BoardChoice
 from host.board.client import WrongFirmwareError
 from host.board.connection import open_board
+from host.board.drained_port import DrainedPort
 from host.board.specs import board_spec
 from host.board.virtual.machine import VirtualMachine
 from host.board.virtual.profiler import VirtualProfilerPort
@@ -25,21 +28,24 @@ from host.diagnosis.checkup import check_everything
 from host.measuring import energy
 from host.measuring.deployment import deploy
 from host.measuring.session import measure
+from host.places.station import Station
 from host.power import kit
 from host.records.errors import HardwareError, InputError
 from tests.support import assert_refused, command, small_model
 
 tty = pytest.importorskip("tty")
 J_LINK, PPK2 = (0x1366, 0x1051), (0x1915, 0xC00A)
+BOARD_SERIAL, KIT_SERIAL = "001050212345", "E3A1C07F52D9"
 COMMAND_BYTES = {0x0C: 2, 0x0D: 3, 0x11: 2}
 
 
 class Device:
-    def __init__(self, usb_id, respond):
+    def __init__(self, usb_id, respond, serial_number):
         self.near, self.far = os.openpty()
         tty.setraw(self.far)
         os.set_blocking(self.near, False)
-        self.port = SimpleNamespace(device=os.ttyname(self.far), vid=usb_id[0], pid=usb_id[1], serial_number="1")
+        vid, pid = usb_id
+        self.port = SimpleNamespace(device=os.ttyname(self.far), vid=vid, pid=pid, serial_number=serial_number)
         self.respond, self.is_plugged = respond, True
         self.thread = threading.Thread(target=self.serve)
         self.thread.start()
@@ -47,7 +53,7 @@ class Device:
     def serve(self):
         unsent = b""
         while self.is_plugged:
-            readable, writable, _ = select.select([self.near], [self.near] * bool(unsent), [], 0.002)
+            readable, writable, _ = select.select([self.near], [self.near] if unsent else [], [], 0.002)
             unsent = unsent[os.write(self.near, unsent) :] if writable else unsent
             if readable or not unsent:
                 unsent += self.respond(os.read(self.near, 4096) if readable else b"")
@@ -63,17 +69,21 @@ class Desk:
         self.profiler = VirtualProfilerPort(self.machine)
         self.commands, self.is_powered, self.damage = [], False, lambda samples: samples
         self.answer = self.run_chip
+        self.is_computing = threading.Lock()
         self.devices = [
-            Device(J_LINK, lambda received: b""),
-            Device(J_LINK, lambda received: self.answer(received) if received and self.is_powered else b""),
-            Device(PPK2, lambda received: b"shell:~$ " * bool(received)),
-            Device(PPK2, self.run_profiler),
+            Device(J_LINK, lambda received: b"", BOARD_SERIAL),
+            Device(
+                J_LINK, lambda received: self.answer(received) if received and self.is_powered else b"", BOARD_SERIAL
+            ),
+            Device(PPK2, lambda received: b"shell:~$ " if received else b"", KIT_SERIAL),
+            Device(PPK2, self.run_profiler, KIT_SERIAL),
         ]
         self.profiler.write(b"\x06")  # left sampling by an earlier program
 
     def run_chip(self, received):
-        self.machine.write(received)
-        return self.machine.read(0)
+        with self.is_computing:
+            self.machine.write(received)
+            return self.machine.read(0)
 
     def run_profiler(self, received):
         while received:
@@ -82,7 +92,8 @@ class Desk:
             self.is_powered |= received[:size] == b"\x0c\x01"
             self.profiler.write(received[:size])
             received = received[size:]
-        content = self.profiler.read(0)
+        with self.is_computing:  # so that a run's samples come in one piece
+            content = self.profiler.read()
         if content.startswith(b"R0"):
             os.write(self.devices[3].near, content[:50])
             time.sleep(0.15)
@@ -147,6 +158,69 @@ def test_a_probe_that_damages_long_packets_is_fed_short_ones(desk):
         assert measured(board).matches_reference
 
 
+def test_a_probe_that_overwrites_both_ends_of_long_packets_is_fed_short_ones(desk):
+    def overwrite(received):
+        """Without its delimiters, the runner sees no frame, and says nothing."""
+        return desk.run_chip(b"\x55" + received[1:-1] + b"\x55" if len(received) > 700 else received)
+
+    desk.answer = overwrite
+    with open_board(explicit(desk)) as board:
+        assert measured(board).matches_reference
+
+
+def test_a_kit_that_has_just_left_usb_is_waited_for(desk, monkeypatch):
+    back_at_s = time.monotonic() + 0.7
+
+    def comports():
+        present = desk.devices if time.monotonic() > back_at_s else desk.devices[:2]
+        return [device.port for device in present]
+
+    monkeypatch.setattr(list_ports, "comports", comports)
+    with open_board(BoardChoice(desk.devices[1].port.device)) as board:
+        assert board.kit is not None
+
+
+def test_serial_numbers_choose_among_several_and_find_them_again_on_other_ports(desk):
+    silent_board, board, shell, _ = desk.devices
+    silent_board.port.serial_number, shell.port.serial_number = "000683000001", "0123456789AB"
+    with pytest.raises(InputError, match=f"several PPK2s.*{KIT_SERIAL}"), open_board(BoardChoice()):
+        pass
+    with pytest.raises(HardwareError, match=f"neither a port.*{BOARD_SERIAL}"), open_board(BoardChoice("683999")):
+        pass
+    with open_board(BoardChoice(BOARD_SERIAL.lstrip("0"), KIT_SERIAL.lower())) as found:
+        assert found.port == board.port.device
+    with closing(Station(explicit(desk), "compiled")) as station:
+        for index in (1, 3):
+            old = desk.devices[index]
+            desk.devices[index] = Device((old.port.vid, old.port.pid), old.respond, old.port.serial_number)
+            old.is_plugged = False
+            old.thread.join()
+        station.reconnect()
+        assert station.measure(small_model(), thorough=False).energy_mj > 0
+
+
+def test_the_kits_port_is_drained_while_python_is_blocked():
+    sent = bytes(range(256)) * 1600  # a second of samples, and far more than the system buffers
+    near, far = os.openpty()
+    tty.setraw(far)
+    with closing(DrainedPort(os.ttyname(far), 115_200)) as port:
+        # A call through PyDLL keeps the interpreter's lock, so no thread of this process can read meanwhile.
+        assert ctypes.PyDLL(None).write(near, sent, len(sent)) == len(sent)
+        assert b"".join(iter(port.read, b"")) == sent
+    os.close(near)
+    os.close(far)
+
+
+def test_a_driver_that_failed_is_named(desk):
+    def refuse(received):
+        (request,) = protocol.FrameReader().feed(received)
+        return protocol.frame(cbor2.dumps([*request[:2], protocol.Status.DRIVER_FAILED, b"starting the crystal"]))
+
+    desk.answer = refuse
+    with pytest.raises(WrongFirmwareError, match="failed at starting the crystal"), open_board(explicit(desk)):
+        pass
+
+
 def rewritten(change):
     return lambda samples: change(np.frombuffer(samples, "<u4")).astype("<u4").tobytes()
 
@@ -157,7 +231,7 @@ def test_one_loss_of_samples_costs_a_retry(desk):
         for lost_bytes in (3, 256):  # the counter cannot show the second
             losses = [lost_bytes]
             desk.damage = lambda s, losses=losses: (
-                s[:4000] + s[4000 + losses.pop() :] if losses and len(s) > 16_000 else s
+                s[:16_000] + s[16_000 + losses.pop() :] if losses and len(s) > 100_000 else s
             )
             starts = desk.commands.count(b"\x06")
             assert measured(board).energy_mj == pytest.approx(expected, rel=0.001)
@@ -170,7 +244,7 @@ def test_one_loss_of_samples_costs_a_retry(desk):
         (rewritten(lambda words: words & 0xFFFFFF), "saw 0 marker pulses"),
         (rewritten(lambda words: words ^ (np.arange(len(words)) % 900 == 500) << 24), "P1.03 to D0"),
         (rewritten(lambda words: words & 0xFFFC0000), "almost no current"),
-        (lambda samples: samples[:4001] + samples[4020:], "being lost"),
+        (lambda samples: samples[:16_001] + samples[16_020:], "being lost"),
         (lambda samples: b"", "sends no samples"),
     ],
 )

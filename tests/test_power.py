@@ -62,6 +62,20 @@ def test_unset_coefficients_take_their_defaults():
     assert calibration.coefficients["UG"][0] == 1
 
 
+@pytest.mark.parametrize(("odd_gain", "gains"), [(1.1, [1.05, 1, 1, 1.1, 1]), (1.2, [1] * 5), (0.5, [1] * 5)])
+def test_one_user_gain_out_of_range_resets_them_all(odd_gain, gains):
+    assert Calibration.parse(f"R0: 1000\nUG0: 1.05\nUG3: {odd_gain}\nEND\n").coefficients["UG"].tolist() == gains
+
+
+@pytest.mark.parametrize("piece_bytes", [10, 4093, 100_000])
+def test_a_spike_is_left_out_of_the_steady_current_wherever_the_stream_is_cut(piece_bytes):
+    words = np.frombuffer(pulse(0.003, 3.3, 5000), "<u4").copy()
+    words[4000:4003] = words[4000:4003] & ~np.uint32(0x1FFFF) | 4 << 14 | 780  # 800 mA, in the top range
+    (window,) = windows_in(words[2900:8100].tobytes(), piece_bytes)
+    assert window.mean_current_ma > 1.015 * 3.3
+    assert window.steady_current_ma == pytest.approx(3.3, rel=0.002)
+
+
 def test_metadata_that_is_cut_short_is_refused():
     with pytest.raises(InputError, match="incomplete"):
         Calibration.parse("Calibrated: 0\nR0: 1003.35\nR1: 10")

@@ -1,19 +1,24 @@
 """The unchanged Zephyr image. These skip without it, or without Renode."""
 
 import json
+import threading
 from contextlib import ExitStack
+from pathlib import Path
 
+import psutil
 import pytest
 
 from benchmarks.model_builder import ModelBuilder
 from codegen.graph import ModelError
 from codegen.tflite_writer import serialise_graph
 from host.board.client import Runner
-from host.board.renode.emulator import start_renode
+from host.board.protocol import Command
+from host.board.renode.emulator import NRF52840, start_renode
 from host.measuring.deployment import ENGINES, deploy
 from host.measuring.session import measure
 from tests.support import command, small_model
 
+CRYSTAL_WATCH = Path(__file__).with_name("renode") / "crystal.repl"
 REAL_MODELS = (
     *("hello_world_int8", "micro_speech_quantized", "small_separable", "tc_resnet8", "kws_ref_model", "ad01_int8"),
     *("str_ww_ref_model", "vww_96_int8", "pretrainedResnet_quant", "hello_world_float", "kapre_stft_float"),
@@ -48,6 +53,35 @@ def test_the_markers_edges_enclose_the_inference_and_little_else(firmware, tmp_p
             for (_, rise), (_, fall), instructions in zip(edges[::2], edges[1::2], counted, strict=True):
                 assert instructions > 10_000
                 assert 0 < fall - rise - instructions < 100
+
+
+def test_the_crystal_runs_except_between_windows(firmware, tmp_path):
+    with ExitStack() as stack:
+        runner = Runner(start_renode(stack, firmware, tmp_path, (*NRF52840, CRYSTAL_WATCH)))
+        assert (tmp_path / "crystal.log").read_text().split()[::2] == ["1"]
+        runner.upload(deploy(small_model(), "compiled", runner.identity).image)
+        runner.load("compiled")
+        runner.run(windows=2, gap_ms=5)
+    crystal = [(int(at), f"crystal {on}") for on, at in map(str.split, (tmp_path / "crystal.log").open())]
+    marker = [(int(at), f"marker {pins}") for pins, at in map(str.split, (tmp_path / "marker.log").open())]
+    gap, window = ["crystal 0", "crystal 1"], ["marker 8", "marker 0"]
+    assert [event for _, event in sorted(crystal + marker)] == ["crystal 1", *gap, *window, *gap, *window, *gap]
+
+
+def test_an_emulator_that_gets_no_processor_time_is_waited_for(firmware):
+    others = set(psutil.Process().children())
+    with ExitStack() as stack:
+        runner = Runner(start_renode(stack, firmware))
+        (renode,) = set(psutil.Process().children()) - others
+        renode.suspend()
+        threading.Timer(4, renode.resume).start()
+        assert runner.request(Command.HELLO, timeout_s=0.1)[0] == "nrf52840dk"
+
+
+def test_bench_calls_instructions_instructions(firmware, tmp_path):
+    (tmp_path / "m.tflite").write_bytes(small_model())
+    shown = command("bench", tmp_path / "m.tflite", "--board", "renode", "--firmware", firmware).stdout
+    assert "Instructions" in shown and "Cycles" not in shown and " ms " not in shown
 
 
 @pytest.mark.parametrize("engine", ENGINES)

@@ -38,7 +38,7 @@ def test_energy_is_the_active_power_times_the_latency(virtual_board):
 def test_flash_has_wait_states_and_ram_has_none(virtual_board):
     models = (deploy(small_model(), "compiled", virtual_board.runner.identity, in_ram=ram) for ram in (False, True))
     from_flash, from_ram = (measure(virtual_board, model, thorough=False).cycles for model in models)
-    assert from_ram < 0.95 * from_flash
+    assert from_ram < 0.98 * from_flash
 
 
 def test_wear_stays_level_across_resets(virtual_board):

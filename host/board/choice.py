@@ -7,8 +7,8 @@ from typing import Any, Literal
 
 @dataclass(frozen=True)
 class BoardChoice:
-    board: str = "auto"  # or "virtual", "renode", a serial port
-    ppk2: str = "auto"  # or "none", a serial port
+    board: str = "auto"  # or "virtual", "virtual:FILE", "renode", a port, a serial number
+    ppk2: str = "auto"  # or "none", a port, a serial number
     ppk2_mode: Literal["source", "ampere"] = "source"
     millivolts: int | None = None
     firmware: Path | None = None

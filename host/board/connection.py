@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 from host.board import discovery, hardware
 from host.board.choice import BoardChoice
@@ -14,9 +15,10 @@ from host.board.virtual.profiler import VirtualProfilerPort
 from host.power.kit import PowerKit
 from host.records.errors import InputError
 
+FITTED_PREFIX = "virtual:"  # followed by a file of `doctor --compare`
 EXPLANATIONS = {
     "virtual": "virtual; figures are simulated",
-    "renode": "in Renode; figures are simulated, and count instructions as cycles",
+    "renode": "in Renode; figures are simulated, and count instructions, not cycles or time",
 }
 
 
@@ -27,6 +29,7 @@ class Board:
     runner: Runner
     kit: PowerKit | None
     port: str | None = None
+    pinned_choice: BoardChoice | None = None  # finds the same board and PPK2 again, on whichever ports
 
     @property
     def simulated(self) -> bool:
@@ -42,7 +45,7 @@ class Board:
 @contextmanager
 def open_board(choice: BoardChoice) -> Iterator[Board]:
     attached = discovery.board_ports() if choice.board == "auto" else []
-    is_simulated = choice.board in ("auto", "virtual", "renode") and not attached
+    is_simulated = choice.board.startswith(FITTED_PREFIX) or (choice.board in ("auto", *EXPLANATIONS) and not attached)
     if is_simulated and choice.ppk2 not in ("auto", "none"):
         raise InputError("--ppk2 names a real PPK2, but no real board is attached or chosen")
     if choice.firmware and choice.board != "renode":
@@ -58,8 +61,15 @@ def open_board(choice: BoardChoice) -> Iterator[Board]:
 
 
 def _virtual(choice: BoardChoice) -> Board:
-    spec = board_spec(REFERENCE_BOARD)
-    machine, millivolts, kit = VirtualMachine(spec), hardware.safe_millivolts(choice.millivolts, [spec]), None
+    if choice.board.startswith(FITTED_PREFIX):
+        from host.board.fit_file import fitted_board  # pydantic is slow to import
+
+        spec = fitted_board(Path(choice.board.removeprefix(FITTED_PREFIX)).expanduser())
+    else:
+        spec = board_spec(REFERENCE_BOARD)
+    millivolts = hardware.safe_millivolts(choice.millivolts, [spec])
+    machine = VirtualMachine(spec)
+    kit = None
     if choice.ppk2 != "none":
         kit = PowerKit(VirtualProfilerPort(machine))
         kit.power_on(choice.ppk2_mode, millivolts)
@@ -67,12 +77,17 @@ def _virtual(choice: BoardChoice) -> Board:
 
 
 def _silicon(stack: ExitStack, choice: BoardChoice, attached: list[discovery.UsbPort]) -> Board:
-    devices = [port.device for port in attached] or [choice.board]
-    boards = [spec for device in devices for spec in discovery.boards_behind(device)]
+    ports = attached or discovery.await_ports(discovery.board_ports, choice.board)
+    devices = [port.device for port in ports] or [hardware.unlisted_device(choice.board, discovery.board_ports())]
+    boards = discovery.boards_behind(ports)
     millivolts = hardware.safe_millivolts(choice.millivolts, boards)
-    kit = hardware.connect_kit(stack, choice.ppk2, choice.ppk2_mode, millivolts)
+    kit, kit_name = None, "none"
+    if connected := hardware.connect_kit(stack, choice.ppk2, choice.ppk2_mode, millivolts):
+        kit_device, kit = connected
+        kit_name = discovery.lasting_name(kit_device)
     port, runner = hardware.connect_runner(stack, devices, boards)
-    return Board("silicon", _spec_of(runner), runner, kit, port)
+    pinned = replace(choice, board=discovery.lasting_name(port), ppk2=kit_name, millivolts=millivolts)
+    return Board("silicon", _spec_of(runner), runner, kit, port, pinned)
 
 
 def _spec_of(runner: Runner) -> BoardSpec:

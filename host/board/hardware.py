@@ -5,13 +5,15 @@ from contextlib import ExitStack, closing
 
 from host.board import discovery
 from host.board.client import Runner, WrongFirmwareError
-from host.board.serial_link import SerialLink, open_port
+from host.board.drained_port import DrainedPort
+from host.board.serial_link import SerialLink
 from host.board.specs import BoardSpec
 from host.power.kit import Mode, PowerKit
 from host.records.errors import HardwareError, InputError
 
 PPK2_BAUD = 115_200  # nominal
 BOOT_S = 0.5
+KIT_ATTEMPTS = 2
 
 
 def safe_millivolts(requested: int | None, boards: list[BoardSpec]) -> int:
@@ -25,29 +27,47 @@ def safe_millivolts(requested: int | None, boards: list[BoardSpec]) -> int:
     return requested
 
 
-def connect_kit(stack: ExitStack, wanted: str, mode: Mode, millivolts: int) -> PowerKit | None:
-    """`wanted` is a port, "auto" or "none". The output stays on until `stack` closes."""
+def connect_kit(stack: ExitStack, wanted: str, mode: Mode, millivolts: int) -> tuple[str, PowerKit] | None:
+    """`wanted` is a port, a serial number, "auto" or "none". The output stays on until `stack` closes."""
     if wanted == "none":
         return None
-    ports = discovery.ppk2_ports()
-    if wanted == "auto" and len({port.serial_number for port in ports}) > 1:
-        raise InputError(f"several PPK2s are attached; choose with --ppk2 from {', '.join(p.device for p in ports)}")
-    devices = [port.device for port in ports] if wanted == "auto" else [wanted]
-    problems = []
-    for device in devices:  # newer kits have a second port, for a shell, and the order varies
-        with ExitStack() as attempt:
-            try:
-                kit = PowerKit(attempt.enter_context(open_port(device, PPK2_BAUD)))
-                kit.power_on(mode, millivolts)
-            except (HardwareError, OSError) as error:
-                problems.append(f"{device}: {error}")
-                continue
-            stack.push(attempt.pop_all())
-        time.sleep(BOOT_S)
-        return kit
-    if problems:
-        raise HardwareError(f"the PPK2 does not answer ({'; '.join(problems)}). `--ppk2 none` goes on without energy")
-    return None
+    problems: list[str] = []
+    for _ in range(KIT_ATTEMPTS):
+        if problems:
+            time.sleep(discovery.RETURN_TIMEOUT_S)  # it may have been about to leave USB
+        # A port that fails stays open too, because closing it can take the whole kit off USB.
+        with ExitStack() as ports:
+            for device in _kit_devices(wanted):  # newer kits have a second port, for a shell, and the order varies
+                try:
+                    kit = PowerKit(ports.enter_context(closing(DrainedPort(device, PPK2_BAUD))))
+                    kit.power_on(mode, millivolts)
+                except (HardwareError, OSError) as error:
+                    problems.append(f"{device}: {error}")
+                    continue
+                stack.push(ports.pop_all())
+                time.sleep(BOOT_S)
+                return device, kit
+        if not problems:
+            return None
+    reasons = "; ".join(dict.fromkeys(problems))
+    raise HardwareError(f"the PPK2 does not answer ({reasons}). `--ppk2 none` goes on without energy")
+
+
+def _kit_devices(wanted: str) -> list[str]:
+    ports = discovery.await_ports(discovery.ppk2_ports, wanted)
+    if len({port.serial_number for port in ports}) > 1:
+        raise InputError(f"several PPK2s are attached; choose with --ppk2 from {', '.join(map(str, ports))}")
+    if ports or wanted == "auto":
+        return [port.device for port in ports]
+    return [unlisted_device(wanted, discovery.ppk2_ports())]
+
+
+def unlisted_device(name: str, attached: list[discovery.UsbPort]) -> str:
+    """What USB does not list may still be a port, but not a serial number."""
+    if name.isalnum() and not name.upper().startswith("COM"):
+        others = ", ".join(map(str, attached)) or "none"
+        raise HardwareError(f"{name} is neither a port nor an attached device's serial number; attached: {others}")
+    return name
 
 
 def connect_runner(stack: ExitStack, devices: list[str], boards: list[BoardSpec]) -> tuple[str, Runner]:
@@ -66,6 +86,7 @@ def connect_runner(stack: ExitStack, devices: list[str], boards: list[BoardSpec]
                 stack.push(attempt.pop_all())
             return device, runner
     raise HardwareError(
-        f"no runner answers ({'; '.join(problems)}). Flash it with `west build && west flash` and check that the "
-        "chip has power; `python -m host.doctor` helps. `--board virtual` simulates a board instead"
+        f"no runner answers ({'; '.join(problems)}). Flash it with `west build && west flash` (a new Nordic kit needs "
+        "`west flash --recover`, which erases it), and check that the chip has power; "
+        "`python -m host.doctor` helps. `--board virtual` simulates a board instead"
     )

@@ -27,7 +27,7 @@ COMMANDS = {
     "node": "host.node",
     "doctor": "host.doctor",
 }
-BOARD_HELP = "auto (default: an attached board, else virtual), virtual, renode or a port"
+BOARD_HELP = "auto (default: an attached board, else virtual), virtual, virtual:FILE, renode, a port or serial number"
 CHECK_FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 
 
@@ -73,7 +73,7 @@ def add_board_arguments(parser: ArgumentParser, explanation: str = BOARD_HELP) -
 
 
 def add_kit_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("--ppk2", metavar="PORT", help="auto (default), none or a port")
+    parser.add_argument("--ppk2", metavar="PORT", help="auto (default), none, a port or a serial number")
     parser.add_argument("--ppk2-mode", choices=("source", "ampere"), help="default: source, where it powers the chip")
     parser.add_argument("--millivolts", type=int, help="the chip's supply (default: 3000 for Nordic's kits)")
 

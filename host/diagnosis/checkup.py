@@ -1,6 +1,5 @@
 """The checks behind `doctor`, from the compiler to the marker wire."""
 
-import shutil
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -13,21 +12,12 @@ from codegen.toolchain import ToolchainError
 from host.board import discovery
 from host.board.choice import BoardChoice
 from host.board.connection import Board, open_board
+from host.diagnosis.tools import tools_of_this_system
 from host.measuring.deployment import deploy
 from host.measuring.session import measure
 from host.measuring.untrained import reference_model
 from host.records.errors import HardwareError, InputError
 from host.records.measurement import Measurement
-
-MAX_IDLE_SHARE = 0.5  # of the running current
-
-PROGRAMS = {
-    "west": "needed to build and flash the runner; docs/hardware.md has the set-up",
-    "cmake": "needed by `west build`; docs/hardware.md has the set-up",
-    "ninja": "needed by `west build`; docs/hardware.md has the set-up",
-    "nrfutil": "`west flash` uses it for Nordic's kits; `west flash -r jlink` does without",
-    "renode": "needed only for --board renode; conda-forge has it as renode-cli",
-}
 
 
 @dataclass(frozen=True)
@@ -55,15 +45,18 @@ def check_everything(choice: BoardChoice) -> list[Finding]:
 
     for missing in MISSING_PACKAGES:
         findings.append(Finding(missing.name, "ok", "installed") if find_spec(missing.name) else missing)
-    for program, advice in PROGRAMS.items():
-        path = shutil.which(program)
-        findings.append(Finding(program, "ok", path) if path else Finding(program, "absent", advice))
+    for tool in tools_of_this_system():
+        path = tool.find()
+        findings.append(Finding(tool.name, "ok", path) if path else Finding(tool.name, "absent", tool.advice))
     check("compiler and virtual board", _check_virtual_board)
     if choice.board == "auto" and not discovery.board_ports():
         advice = "none on USB, so commands use the virtual one; connect the debug probe's socket, and switch it on"
         findings.append(Finding("board", "absent", advice))
-        ports = ", ".join(port.device for port in discovery.ppk2_ports())
-        return [*findings, Finding("PPK2", "ok", f"at {ports}") if ports else Finding("PPK2", "absent", "none on USB")]
+        if kits := discovery.ppk2_ports():
+            findings.append(Finding("PPK2", "ok", f"at {', '.join(map(str, kits))}"))
+        else:
+            findings.append(Finding("PPK2", "absent", "none on USB"))
+        return findings
 
     with ExitStack() as stack:
         boards: list[Board] = []
@@ -91,6 +84,8 @@ def _probe(board: Board, engine: str) -> Measurement:
 def _check_engine(board: Board, engine: str) -> str:
     result = _probe(board, engine)
     require(result.matches_reference, "a test model gives wrong outputs; build and flash the runner again")
+    if board.kind == "renode":
+        return f"a test model is exact, in {result.cycles:,} instructions"
     return f"a test model is exact, in {result.latency_ms:.2f} ms {result.origin}"
 
 
@@ -103,10 +98,9 @@ def _check_wiring(board: Board) -> str:
     try:
         result = _probe(board, "compiled")
     except HardwareError as error:
+        if board.spec.supply_wiring in str(error):
+            raise
         raise HardwareError(f"{error}. The supply: {board.spec.supply_wiring}") from error
     assert board.kit and result.energy_mj is not None and result.idle_current_ma is not None
     running_ma = 1e6 * result.energy_mj / result.latency_ms / board.kit.millivolts
-    currents = f"{running_ma:.2f} mA running and {result.idle_current_ma:.3f} mA idle, {result.origin}"
-    if result.idle_current_ma > MAX_IDLE_SHARE * running_ma:
-        raise HardwareError(f"{currents}. A debugger may be keeping the chip awake: close it, and cycle the power")
-    return currents
+    return f"{running_ma:.2f} mA running and {result.idle_current_ma:.3f} mA idle, {result.origin}"

@@ -20,7 +20,7 @@ def bench_files(
     *,
     in_ram: bool = False,
     input_paths: list[Path] | None = None,
-    on_capture: Callable[[Capture], object] = id,
+    on_capture: Callable[[Capture], None] | None = None,
 ) -> list[tuple[Path, Measurement]]:
     prepared, results = [], []
     for path in paths:  # all first, so that a bad file costs no measurement

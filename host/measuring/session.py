@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from codegen.graph import Tensor
+from codegen.graph import Operator
 from codegen.tflite_writer import serialise_graph
 from host.board.client import ModelLostError
 from host.board.connection import Board
@@ -27,7 +27,7 @@ def measure(
     *,
     thorough: bool = True,
     inputs: Sequence[np.ndarray] | None = None,
-    on_capture: Callable[[Capture], object] = id,
+    on_capture: Callable[[Capture], None] | None = None,
 ) -> Measurement:
     """Without `thorough`, there is no check of the outputs and no table of layers."""
     session = _Session(board, model, inputs or random_inputs(model.graph))
@@ -43,7 +43,7 @@ class _Session:
     def __init__(self, board: Board, model: Deployment, inputs: Sequence[np.ndarray]) -> None:
         self.board, self.runner, self.model, self.inputs = board, board.runner, model, inputs
 
-    def measure(self, thorough: bool, on_capture: Callable[[Capture], object]) -> Measurement:
+    def measure(self, thorough: bool, on_capture: Callable[[Capture], None] | None) -> Measurement:
         model = self.model
         with ThreadPoolExecutor(1) as pool:
             reference = pool.submit(reference_outputs, model.content, model.graph, self.inputs) if thorough else None
@@ -56,6 +56,7 @@ class _Session:
                 board=self.board.spec.name,
                 engine=model.engine,
                 simulated=self.board.simulated,
+                counts_instructions=self.board.kind == "renode",
                 cycles=run.window_cycles[0],
                 latency_ms=1000 * run.window_cycles[0] / self.runner.identity.clock_hz,
                 flash_bytes=len(model.image),
@@ -64,10 +65,9 @@ class _Session:
             )
             if self.board.kit:
                 windows = REPORTED_WINDOWS if thorough and result.latency_ms < 1000 else SCREENING_WINDOWS
-                energy = measure_energy(
-                    self.runner, self.board.kit, result.latency_ms, windows, self.board.spec.marker_pin
-                )
-                on_capture(energy.capture)
+                energy = measure_energy(self.runner, self.board.kit, self.board.spec, result.latency_ms, windows)
+                if on_capture:
+                    on_capture(energy.capture)
                 result = replace(
                     result,
                     energy_mj=energy.energy_mj,
@@ -92,24 +92,27 @@ class _Session:
 
     def _layer_costs(self, cycles: list[int]) -> list[LayerCost]:
         operators = self.model.graph.operators
-        if self.model.program:
-            sizes = [
-                (layer.operator_index, layer.constant_bytes, layer.ram_bytes) for layer in self.model.program.layers
-            ]
-        else:
-            sizes = [(i, *_file_sizes([*filter(None, op.inputs), *op.outputs])) for i, op in enumerate(operators)]
-        return [
-            LayerCost(
-                i,
-                operators[i].kind,
-                [size for output in operators[i].outputs[:1] for size in output.shape],
-                count,
-                operators[i].multiply_adds,
-                flash,
-                ram,
+        costs = []
+        for position, layer_cycles in enumerate(cycles):
+            if self.model.program:
+                layer = self.model.program.layers[position]
+                index, flash_bytes, ram_bytes = layer.operator_index, layer.constant_bytes, layer.ram_bytes
+            else:
+                index = position
+                flash_bytes, ram_bytes = _sizes_in_file(operators[index])
+            operator = operators[index]
+            costs.append(
+                LayerCost(
+                    index=index,
+                    operator=operator.kind,
+                    output_shape=list(operator.outputs[0].shape) if operator.outputs else [],
+                    cycles=layer_cycles,
+                    multiply_adds=operator.multiply_adds,
+                    flash_bytes=flash_bytes,
+                    ram_bytes=ram_bytes,
+                )
             )
-            for (i, flash, ram), count in zip(sizes, cycles, strict=True)
-        ]
+        return costs
 
     def _first_differing_layer(self) -> int | None:
         """Only the compiled engine can stop after a layer."""
@@ -127,6 +130,8 @@ class _Session:
         return None
 
 
-def _file_sizes(tensors: list[Tensor]) -> tuple[int, int]:
+def _sizes_in_file(operator: Operator) -> tuple[int, int]:
+    """The bytes of its constants, and of its other tensors."""
+    tensors = [tensor for tensor in (*operator.inputs, *operator.outputs) if tensor is not None]
     constant_bytes = sum(tensor.size_bytes for tensor in tensors if tensor.data is not None)
     return constant_bytes, sum(tensor.size_bytes for tensor in tensors) - constant_bytes

@@ -60,6 +60,7 @@ class Station:
                 engine = "tflm" if "tflm" in identity.engines else "compiled"
             require_engine(engine, identity)
             self._stack = stack.pop_all()
+        self._choice = board.pinned_choice or self._choice
         return BoardFacts(
             f"{board.spec.name} ({board.kind})", board.description, board.kit.millivolts if board.kit else None, engine
         )

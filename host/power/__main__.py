@@ -3,7 +3,6 @@
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 from pathlib import Path
-from statistics import median
 
 from host.commands import cli
 from host.records.errors import InputError
@@ -41,7 +40,7 @@ def run(arguments: Namespace) -> cli.Outcome:
         raise InputError(f"{arguments.capture} is not a raw PPK2 recording: most of it holds no samples")
 
     windows, duration_ms = integrator.windows, 1000 * integrator.samples / SAMPLE_RATE_HZ
-    idle_ma = median(gap.mean_current_ma for gap in integrator.gaps) if integrator.gaps else None
+    idle_ma = integrator.idle_current_ma
     rows = (
         (f"{w.start_ms:.2f}", f"{w.duration_ms:.2f}", w.energy_mj, w.mean_current_ma, w.lost_samples) for w in windows
     )

@@ -10,9 +10,16 @@ from host.records.errors import InputError
 
 NOMINAL_OHMS = (1031.64, 101.65, 10.15, 0.94, 0.043)
 RANGES = len(NOMINAL_OHMS)
-DEFAULTS = (
-    {"R": NOMINAL_OHMS} | dict.fromkeys(("GS", "GI", "UG"), (1.0,) * RANGES) | dict.fromkeys("OSI", (0.0,) * RANGES)
-)
+DEFAULTS = {
+    "R": NOMINAL_OHMS,
+    "GS": (1.0,) * RANGES,
+    "GI": (1.0,) * RANGES,
+    "UG": (1.0,) * RANGES,
+    "O": (0.0,) * RANGES,
+    "S": (0.0,) * RANGES,
+    "I": (0.0,) * RANGES,
+}
+MIN_USER_GAIN, MAX_USER_GAIN = 0.9, 1.1
 VOLTS_PER_STEP = 1.8 / 163840
 
 
@@ -34,7 +41,14 @@ class Calibration:
                 raise InputError(f"{key} in the PPK2 metadata is not a number: {entries[key]}") from None
             return value if math.isfinite(value) and value else default
 
-        return cls({k: np.array([coefficient(f"{k}{i}", d) for i, d in enumerate(ds)]) for k, ds in DEFAULTS.items()})
+        coefficients = {
+            name: np.array([coefficient(f"{name}{index}", default) for index, default in enumerate(defaults)])
+            for name, defaults in DEFAULTS.items()
+        }
+        # Nordic's application takes one odd user gain as a sign that none was ever set.
+        if not all(MIN_USER_GAIN <= gain <= MAX_USER_GAIN for gain in coefficients["UG"]):
+            coefficients["UG"] = np.ones(RANGES)
+        return cls(coefficients)
 
     def amperes(self, codes: np.ndarray, ranges: np.ndarray, millivolts: int) -> np.ndarray:
         c = self.coefficients

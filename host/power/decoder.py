@@ -12,8 +12,9 @@ REPLACED_SAMPLES, IGNORED_SAMPLES = 3, 2
 MEMORY_SAMPLES = 512  # the slow average has forgotten all but a trillionth by then
 
 
-class Trace(NamedTuple):
+class Readings(NamedTuple):
     amperes: np.ndarray
+    ranges: np.ndarray
     markers: np.ndarray
     lost_before: np.ndarray
 
@@ -59,7 +60,8 @@ class Decoder:
         self._calibration, self._millivolts = calibration, millivolts
         self._finder, self._filter = SampleFinder(), SpikeFilter()
 
-    def feed(self, received: bytes, *, is_last: bool = False) -> Trace:
+    def feed(self, received: bytes, *, is_last: bool = False) -> Readings:
         samples = self._finder.feed(received, is_last=is_last)
         amperes = self._calibration.amperes(samples.codes, samples.ranges, self._millivolts)
-        return Trace(self._filter.apply(amperes, samples.ranges), samples.markers, samples.lost_before)
+        filtered = self._filter.apply(amperes, samples.ranges)
+        return Readings(filtered, samples.ranges, samples.markers, samples.lost_before)

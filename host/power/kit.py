@@ -1,9 +1,7 @@
 """Drives a PPK2, real or virtual."""
 
-import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Literal, Protocol, TypeVar
 
@@ -13,7 +11,6 @@ from host.power.calibration import Calibration
 from host.power.windows import WindowIntegrator
 from host.records.errors import HardwareError, InputError
 
-READ_BYTES = 16384
 ANSWER_TIMEOUT_S = 2.0  # the stream can lag by a second just after it starts
 
 Mode = Literal["source", "ampere"]
@@ -21,10 +18,12 @@ Result = TypeVar("Result")
 
 
 class Port(Protocol):
-    def write(self, content: bytes, /) -> object: ...
+    """It keeps whatever arrives, however long nobody reads."""
 
-    def read(self, size: int, /) -> bytes:
-        """Returns nothing only after a silence."""
+    def write(self, content: bytes, /) -> None: ...
+
+    def read(self) -> bytes:
+        """All that has arrived, or nothing after a silence."""
 
 
 class _Commands(PPK2_API):
@@ -62,39 +61,35 @@ class PowerKit:
         self.millivolts = millivolts
         # The voltage comes first: the kit may still be set to one that is too high for this board.
         self._commands.set_source_voltage(millivolts)
-        (self._commands.use_source_meter if mode == "source" else self._commands.use_ampere_meter)()
+        if mode == "source":
+            self._commands.use_source_meter()
+        else:
+            self._commands.use_ampere_meter()
         self._commands.set_source_voltage(millivolts)
         self._commands.toggle_DUT_power("ON")
 
     def record(self, action: Callable[[], Result], windows: int, settling_s: float) -> tuple[Result, Capture]:
         """Samples from `settling_s` before `action` until `windows` marker pulses have arrived, or are overdue."""
-        integrator, pieces = WindowIntegrator(self.calibration, self.millivolts), []
-        finished = threading.Event()
+        integrator = WindowIntegrator(self.calibration, self.millivolts)
+        pieces = []
 
-        def collect(until: Callable[[], object]) -> None:
-            while not until():
-                pieces.append(self._port.read(READ_BYTES))
-                integrator.feed(pieces[-1])
-
-        def collect_briefly(until: Callable[[], object]) -> None:
+        def collect_until(is_enough: Callable[[], bool]) -> None:
             deadline_s = time.monotonic() + ANSWER_TIMEOUT_S
-            collect(lambda: until() or time.monotonic() > deadline_s)
+            while True:
+                pieces.append(self._port.read())
+                integrator.feed(pieces[-1])
+                if is_enough() or time.monotonic() > deadline_s:
+                    return
 
         try:
             self._commands.start_measuring()
             try:
-                collect_briefly(lambda: integrator.samples)
+                collect_until(lambda: integrator.samples > 0)
                 if not integrator.samples:
                     raise HardwareError("the PPK2 sends no samples; unplug it and plug it in again")
-                with ThreadPoolExecutor(1) as pool:
-                    reader = pool.submit(collect, finished.is_set)
-                    try:
-                        time.sleep(settling_s)
-                        result = action()
-                    finally:
-                        finished.set()
-                    reader.result()
-                collect_briefly(lambda: len(integrator.windows) >= windows)
+                time.sleep(settling_s)
+                result = action()
+                collect_until(lambda: len(integrator.windows) >= windows)
             finally:
                 pieces.append(self._stop_sampling())
         except OSError as error:
@@ -106,9 +101,9 @@ class PowerKit:
         """Flushing the port would leave bytes behind that are still on their way."""
         self._commands.stop_measuring()
         deadline_s, pieces = time.monotonic() + ANSWER_TIMEOUT_S, []
-        while piece := self._port.read(READ_BYTES):
+        while piece := self._port.read():
             pieces.append(piece)
-            if time.monotonic() > deadline_s:
+            if len(pieces) > 1 and time.monotonic() > deadline_s:
                 raise HardwareError("the PPK2 does not stop sampling; unplug it and plug it in again")
         return b"".join(pieces)
 
@@ -118,5 +113,5 @@ class PowerKit:
         while b"END" not in reply:
             if time.monotonic() > deadline_s:
                 raise HardwareError("it does not send a PPK2's calibration data")
-            reply += self._port.read(READ_BYTES)
+            reply += self._port.read()
         return reply.decode("ascii", errors="replace")

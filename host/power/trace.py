@@ -1,5 +1,7 @@
 """A current trace around one marker pulse, small enough to store and draw."""
 
+import math
+
 import numpy as np
 
 from host.power.decoder import Decoder
@@ -13,12 +15,11 @@ MARGIN_MS = 15
 
 def trace_of(capture: Capture, kit: PowerKit, latency_ms: float) -> Trace:
     """The second pulse, which has a gap on both sides."""
-    amperes, _, _ = Decoder(kit.calibration, kit.millivolts).feed(capture.raw, is_last=True)
+    amperes = Decoder(kit.calibration, kit.millivolts).feed(capture.raw, is_last=True).amperes
     window, per_ms = capture.integrator.windows[1], SAMPLE_RATE_HZ / 1000
-    shown = amperes[round((window.start_ms - MARGIN_MS) * per_ms) :][
-        : round((window.duration_ms + 2 * MARGIN_MS) * per_ms)
-    ]
-    step = -(-len(shown) // POINTS)
+    start = round((window.start_ms - MARGIN_MS) * per_ms)
+    shown = amperes[start : start + round((window.duration_ms + 2 * MARGIN_MS) * per_ms)]
+    step = math.ceil(len(shown) / POINTS)
     currents_ma = 1000 * shown[: len(shown) // step * step].reshape(-1, step).mean(axis=1, dtype=float)
     inferences = max(1, round(window.duration_ms / latency_ms))
     return Trace(np.round(currents_ma, 3).tolist(), step / per_ms, MARGIN_MS, window.duration_ms, inferences)

@@ -39,6 +39,7 @@ class Measurement:
     matches_reference: bool | None = None
     reference: str | None = None
     first_differing_layer: int | None = None
+    counts_instructions: bool = False  # in Renode, `cycles` and `latency_ms` take each instruction as one cycle
     file_bytes: int = 0
     calls_per_s: float | None = None  # of a model that listens; the figures above are then for one call
     layers: list[LayerCost] = field(default_factory=list)
@@ -69,4 +70,6 @@ class Measurement:
 
     @property
     def origin(self) -> str:
+        if self.counts_instructions:
+            return "simulated, at one cycle for each instruction"
         return "simulated" if self.simulated else "measured"

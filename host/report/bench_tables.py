@@ -12,10 +12,15 @@ from host.report.terminal import table
 
 def bench_tables(results: list[tuple[Path, Measurement]]) -> list[Table | str]:
     layers = [_layer_table(path, result) for path, result in results]
-    rows = (
-        (path.name, r.engine, r.cycles, r.latency_ms, r.energy_mj, r.flash_bytes, r.ram_bytes) for path, r in results
-    )
-    headings = ("Model", "Engine", "Cycles", "ms", "mJ", "Flash", "RAM")
+    if results[0][1].counts_instructions:
+        headings = ["Model", "Engine", "Instructions", "Flash", "RAM"]
+        rows = [[path.name, r.engine, r.cycles, r.flash_bytes, r.ram_bytes] for path, r in results]
+    else:
+        headings = ["Model", "Engine", "Cycles", "ms", "mJ", "Flash", "RAM"]
+        rows = [
+            [path.name, r.engine, r.cycles, r.latency_ms, r.energy_mj, r.flash_bytes, r.ram_bytes]
+            for path, r in results
+        ]
     totals = table(f"One inference ({results[0][1].origin})", headings, rows)
     return [*layers, totals, *(f"{path.name} ({result.engine}): {_verdict(result)}" for path, result in results)]
 
@@ -57,7 +62,8 @@ def _layer_table(path: Path, result: Measurement) -> Table:
         )
         for c in result.layers
     )
-    headings = ("Layer", "Output", "Cycles", "Share", "Mult-adds", "Flash", "RAM")
+    counted = "Instructions" if result.counts_instructions else "Cycles"
+    headings = ("Layer", "Output", counted, "Share", "Mult-adds", "Flash", "RAM")
     return table(f"{path.name} on {result.engine} ({result.origin})", headings, rows)
 
 

@@ -1,7 +1,6 @@
 """A virtual PPK2: a serial port that obeys the kit's commands and sends its sample format."""
 
 import math
-import queue
 
 import numpy as np
 from ppk2_api.ppk2_api import PPK2_Command as Command
@@ -10,8 +9,11 @@ from host.board.virtual.machine import VirtualMachine
 from host.power.calibration import NOMINAL_OHMS, Calibration
 from host.power.samples import SAMPLE_RATE_HZ, encode_samples
 
-RANGE_LIMITS_A = (50e-6, 500e-6, 5e-3, 50e-3)
+RANGE_LIMITS_MA = (0.05, 0.5, 5, 50)
 LEAD_IN_S = 0.01
+# At two wake-ups in five, a real kit overshoots into its top range. Nordic's filter lets 3.5 µC of that through.
+SPIKE_MA, SPIKE_SAMPLES = 540, 3
+SPIKE_PATTERN = (True, False, True, False, False)
 # A linear kit. Its quadratic terms are tiny, because zero would stand for the default.
 METADATA = (
     "".join(f"R{index}: {ohms}\nGS{index}: 1e-19\n" for index, ohms in enumerate(NOMINAL_OHMS)) + "Calibrated: 0\nEND\n"
@@ -22,36 +24,51 @@ class VirtualProfilerPort:
     def __init__(self, machine: VirtualMachine) -> None:
         self._machine = machine
         self._calibration = Calibration.parse(METADATA)
-        self._pending: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+        self._pending = bytearray()
         self._millivolts = machine.board.default_millivolts
-        self._sampled_s = 0.0
-        self._samples = 0
+        self._was_asleep = False
+        self._start_counting()
 
     def write(self, command: bytes) -> None:
         if command[0] == Command.GET_META_DATA:
-            self._pending.put(METADATA.encode())
+            self._pending += METADATA.encode()
         elif command[0] == Command.REGULATOR_SET:
             self._millivolts = int.from_bytes(command[1:], "big")
         elif command[0] == Command.AVERAGE_START:
-            self._sampled_s, self._samples = 0.0, 0
-            self._machine.observer = self._sample
-            self._sample(LEAD_IN_S, self._machine.chip.listening_ma, False)
+            self._start_counting()
+            self._machine.observer = self.observe
+            self.observe(LEAD_IN_S, self._machine.chip.listening_ma, False)
         elif command[0] == Command.AVERAGE_STOP:
             self._machine.observer = None
 
-    def read(self, size: int) -> bytes:
-        try:
-            return self._pending.get(block=self._machine.observer is not None, timeout=0.005)
-        except queue.Empty:
-            return b""
+    def read(self) -> bytes:
+        received = bytes(self._pending)
+        del self._pending[: len(received)]
+        return received
 
-    def _sample(self, duration_s: float, current_ma: float, marker: bool) -> None:
+    def observe(self, duration_s: float, current_ma: float, marker: bool) -> None:
+        """`current_ma` is that at the board's default voltage."""
         self._sampled_s += duration_s
         count = math.floor(self._sampled_s * SAMPLE_RATE_HZ) - self._samples
-        if count:
-            # The DC/DC converter keeps the power the same at any supply voltage.
-            amperes = current_ma / 1000 * self._machine.board.default_millivolts / self._millivolts
-            shunt = int(np.searchsorted(RANGE_LIMITS_A, amperes))
-            code = round(amperes / self._calibration.amperes(np.array(1), np.array(shunt), self._millivolts).item())
-            self._pending.put(encode_samples(np.full(count, code), shunt, marker, first_counter=self._samples))
-            self._samples += count
+        if not count:
+            return
+        current_ma *= self._machine.board.current_factor(self._millivolts)
+        if self._was_asleep and current_ma > RANGE_LIMITS_MA[1]:
+            if SPIKE_PATTERN[self._wake_ups % len(SPIKE_PATTERN)] and count > SPIKE_SAMPLES:
+                self._send(SPIKE_SAMPLES, SPIKE_MA, marker)
+                count -= SPIKE_SAMPLES
+            self._wake_ups += 1
+        self._was_asleep = current_ma < RANGE_LIMITS_MA[0]
+        self._send(count, current_ma, marker)
+
+    def _start_counting(self) -> None:
+        self._sampled_s = 0.0
+        self._samples = 0
+        self._wake_ups = 0
+
+    def _send(self, count: int, current_ma: float, marker: bool) -> None:
+        shunt = int(np.searchsorted(RANGE_LIMITS_MA, current_ma))
+        step_ma = 1000 * self._calibration.amperes(np.array(1), np.array(shunt), self._millivolts).item()
+        codes = np.full(count, round(current_ma / step_ma))
+        self._pending += encode_samples(codes, shunt, marker, first_counter=self._samples)
+        self._samples += count

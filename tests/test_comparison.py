@@ -19,6 +19,8 @@ def test_the_fit_finds_hidden_numbers_and_holds_for_other_models(tmp_path):
     models = [small_model(0, 7), small_model(1, 48), small_model(2, 8, "float32")]
     assert max(errors("virtual", hidden, models)) > 0.1
     assert max(errors(f"virtual:{out}", hidden, models)) < 0.02
+    with open_board(BoardChoice(f"virtual:{out}")) as board:
+        assert board.simulated and str(out) in board.description
     assert_refused(command("doctor", "--compare", "--board", hidden, "--out", out), "exists already")
 
 

@@ -25,7 +25,8 @@ def generated_files(board: BoardSpec, models: list[Path]) -> dict[str, str]:
     }
 
 
-def main(board_name: str, folder: str, *models: str) -> None:
+def main() -> None:
+    board_name, folder, *models = sys.argv[1:]
     Path(folder).mkdir(parents=True, exist_ok=True)
     for name, text in generated_files(board_spec(board_name), list(map(Path, models))).items():
         path = Path(folder, name)
@@ -35,6 +36,6 @@ def main(board_name: str, folder: str, *models: str) -> None:
 
 if __name__ == "__main__":
     try:
-        main(*sys.argv[1:])
+        main()
     except (InputError, ModelError, OSError) as error:
         sys.exit(f"error: {error}")

@@ -29,6 +29,7 @@ class Board:
     runner: Runner
     kit: PowerKit | None
     port: str | None = None
+    fit_file: Path | None = None
     pinned_choice: BoardChoice | None = None  # finds the same board and PPK2 again, on whichever ports
 
     @property
@@ -39,7 +40,8 @@ class Board:
     def description(self) -> str:
         explanation = EXPLANATIONS.get(self.kind, f"at {self.port}; figures are measured")
         power = f"{self.kit.millivolts} mV" if self.kit else "no PPK2, so no energy"
-        return f"{self.spec.title}, {explanation} ({power})"
+        title = f"{self.spec.title} as fitted in {self.fit_file}" if self.fit_file else self.spec.title
+        return f"{title}, {explanation} ({power})"
 
 
 @contextmanager
@@ -64,8 +66,10 @@ def _virtual(choice: BoardChoice) -> Board:
     if choice.board.startswith(FITTED_PREFIX):
         from host.board.fit_file import fitted_board  # pydantic is slow to import
 
-        spec = fitted_board(Path(choice.board.removeprefix(FITTED_PREFIX)).expanduser())
+        fit_file = Path(choice.board.removeprefix(FITTED_PREFIX)).expanduser()
+        spec = fitted_board(fit_file)
     else:
+        fit_file = None
         spec = board_spec(REFERENCE_BOARD)
     millivolts = hardware.safe_millivolts(choice.millivolts, [spec])
     machine = VirtualMachine(spec)
@@ -73,7 +77,7 @@ def _virtual(choice: BoardChoice) -> Board:
     if choice.ppk2 != "none":
         kit = PowerKit(VirtualProfilerPort(machine))
         kit.power_on(choice.ppk2_mode, millivolts)
-    return Board("virtual", spec, Runner(machine), kit)
+    return Board("virtual", spec, Runner(machine), kit, fit_file=fit_file)
 
 
 def _silicon(stack: ExitStack, choice: BoardChoice, attached: list[discovery.UsbPort]) -> Board:
@@ -87,7 +91,7 @@ def _silicon(stack: ExitStack, choice: BoardChoice, attached: list[discovery.Usb
         kit_name = discovery.lasting_name(kit_device)
     port, runner = hardware.connect_runner(stack, devices, boards)
     pinned = replace(choice, board=discovery.lasting_name(port), ppk2=kit_name, millivolts=millivolts)
-    return Board("silicon", _spec_of(runner), runner, kit, port, pinned)
+    return Board("silicon", _spec_of(runner), runner, kit, port=port, pinned_choice=pinned)
 
 
 def _spec_of(runner: Runner) -> BoardSpec:

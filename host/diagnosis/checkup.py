@@ -19,6 +19,8 @@ from host.measuring.untrained import reference_model
 from host.records.errors import HardwareError, InputError
 from host.records.measurement import Measurement
 
+FAILURES = (HardwareError, InputError, ModelError, ToolchainError, OSError)
+
 
 @dataclass(frozen=True)
 class Finding:
@@ -39,7 +41,7 @@ def check_everything(choice: BoardChoice) -> list[Finding]:
     def check(name: str, attempt: Callable[[], str]) -> bool:
         try:
             findings.append(Finding(name, "ok", attempt()))
-        except (HardwareError, InputError, ModelError, ToolchainError, OSError) as error:
+        except FAILURES as error:
             findings.append(Finding(name, "failed", str(error)))
         return findings[-1].state == "ok"
 
@@ -59,21 +61,19 @@ def check_everything(choice: BoardChoice) -> list[Finding]:
         return findings
 
     with ExitStack() as stack:
-        boards: list[Board] = []
-
-        def connect() -> str:
-            boards.append(stack.enter_context(open_board(choice)))
-            return boards[0].description
-
-        if not check("board, firmware and supply", connect):
-            return findings
-        unwatched = replace(boards[0], kit=None)
-        engines = unwatched.runner.identity.engines
-        runs = [check(f"{engine} engine", partial(_check_engine, unwatched, engine)) for engine in engines]
-        if boards[0].kit is None:
+        name = "board, firmware and supply"
+        try:
+            board = stack.enter_context(open_board(choice))
+        except FAILURES as error:
+            return [*findings, Finding(name, "failed", str(error))]
+        findings.append(Finding(name, "ok", board.description))
+        unwatched = replace(board, kit=None)
+        engines = board.runner.identity.engines
+        works = {engine: check(f"{engine} engine", partial(_check_engine, unwatched, engine)) for engine in engines}
+        if board.kit is None:
             findings.append(Finding("PPK2", "absent", "energy is not measured; docs/hardware.md shows the wiring"))
-        elif runs[0]:
-            check("marker wire and current", lambda: _check_wiring(boards[0]))
+        elif works["compiled"]:
+            check("marker wire and current", partial(_check_wiring, board))
     return findings
 
 

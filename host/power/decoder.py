@@ -46,7 +46,8 @@ class SpikeFilter:
         in_top_range = ranges == RANGES - 1
         counted = ~(in_top_range & np.logical_or.reduce(differs[:IGNORED_SAMPLES]))
         readings = np.concatenate([self._history, amperes[counted]])
-        result, replaced = amperes.copy(), np.flatnonzero(np.logical_or.reduce(differs))
+        result = amperes.copy()
+        replaced = np.flatnonzero(np.logical_or.reduce(differs))
         if len(replaced):
             newest = MEMORY_SAMPLES - 1 + np.cumsum(counted)[replaced]
             fast, slow = (_running_average(readings, weight)[newest] for weight in (FAST_WEIGHT, SLOW_WEIGHT))

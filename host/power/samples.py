@@ -9,6 +9,7 @@ from host.power.calibration import RANGES
 SAMPLE_RATE_HZ = 100_000
 WORD_BYTES = 4
 RANGE_BIT, COUNTER_BIT, MARKER_BIT = 14, 18, 24
+RANGE_MASK = 0b111
 COUNTER_MODULUS = 64
 TRUSTED_RUN = 8  # words that must count up before their alignment is believed
 
@@ -37,19 +38,24 @@ class SampleFinder:
         # The word that starts at every byte.
         words = np.ndarray(max(0, len(content) - WORD_BYTES + 1), "<u4", content, strides=(1,)).copy()
         counters = (words >> COUNTER_BIT).astype(np.uint8)
-        plausible = (words >> RANGE_BIT & 7) < RANGES
+        plausible = ((words >> RANGE_BIT) & RANGE_MASK) < RANGES
         continues = (counters[WORD_BYTES:] - counters[:-WORD_BYTES]) % COUNTER_MODULUS == 1
         continues &= plausible[WORD_BYTES:] & plausible[:-WORD_BYTES]
         runs, position = self._runs(continues, is_last)
         self._undecided = content[position:]
 
-        kept = np.concatenate([words[:0], *(words[run] for run in runs)]).astype(np.int64)
+        kept = np.concatenate([words[run] for run in runs], dtype=np.int64) if runs else np.zeros(0, np.int64)
         counts = kept >> COUNTER_BIT
         before = counts[:1] - 1 if self._last_counter is None else self._last_counter
         if len(kept):
             self._last_counter = int(counts[-1])
         lost = (np.diff(counts, prepend=before) - 1) % COUNTER_MODULUS
-        return Samples(kept % (1 << RANGE_BIT), kept >> RANGE_BIT & 7, kept >> MARKER_BIT & 1 == 1, lost)
+        return Samples(
+            codes=kept % (1 << RANGE_BIT),
+            ranges=(kept >> RANGE_BIT) & RANGE_MASK,
+            markers=((kept >> MARKER_BIT) & 1).astype(bool),
+            lost_before=lost,
+        )
 
     def _runs(self, continues: np.ndarray, is_last: bool) -> tuple[list[slice], int]:
         """A word counts only if its successor is in step: one next to a loss may be two spliced halves."""
@@ -65,11 +71,14 @@ class SampleFinder:
                 if found == len(starts):
                     return runs, max(position, horizon)
                 # The first word after a loss may owe its low bytes to an earlier sample.
-                position = int(starts[found]) + WORD_BYTES * (self._last_counter is not None or bool(runs))
+                position = int(starts[found])
+                if self._last_counter is not None or runs:
+                    position += WORD_BYTES
             index, phase = divmod(position, WORD_BYTES)
             end = int(breaks[phase][np.searchsorted(breaks[phase], index)]) * WORD_BYTES + phase
             self._in_step = end >= len(continues)
-            runs.append(slice(position, end + (self._in_step and is_last), WORD_BYTES))
+            keeps_last_word = self._in_step and is_last  # no successor will come to vouch for it
+            runs.append(slice(position, end + 1 if keeps_last_word else end, WORD_BYTES))
             if self._in_step:
                 return runs, end
             position = end + 1

@@ -8,7 +8,8 @@ enum { CHECKSUM_BYTES = 4, BATCH_BYTES = 256 };
 uint32_t frame_crc32(const uint8_t *bytes, uint32_t size)
 {
     static uint32_t table[256];
-    for (uint32_t byte = table[255] ? 256 : 0; byte < 256; byte++) {
+    const bool has_table = table[255] != 0;
+    for (uint32_t byte = 0; !has_table && byte < 256; byte++) {
         table[byte] = byte;
         for (int bit = 0; bit < 8; bit++)
             table[byte] = table[byte] >> 1 ^ (table[byte] & 1 ? 0xedb88320 : 0);
@@ -35,12 +36,20 @@ bool frame_receive(struct frame *frame)
     static uint8_t content[MAX_MESSAGE_BYTES + CHECKSUM_BYTES];
     uint32_t size = 0;
     bool escaped = false, too_long = false;
-    for (uint8_t byte; (byte = next_byte()) != END || !size; escaped = byte == ESCAPE) {
+    for (;;) {
+        uint8_t byte = next_byte();
+        if (byte == END && size)
+            break;
+        const bool follows_escape = escaped;
+        escaped = byte == ESCAPE;
         if (byte == END || byte == ESCAPE)
             continue;
-        too_long |= size == sizeof content;
-        if (!too_long)
-            content[size++] = !escaped ? byte : byte == ESCAPED_END ? END : ESCAPE;
+        if (follows_escape)
+            byte = byte == ESCAPED_END ? END : ESCAPE;
+        if (size < sizeof content)
+            content[size++] = byte;
+        else
+            too_long = true;
     }
     if (too_long || size <= CHECKSUM_BYTES)
         return false;

@@ -52,7 +52,9 @@ class VirtualMachine:
         self.reset(RestartCause.POWER_ON)
 
     def reset(self, cause: RestartCause) -> None:
-        self._cause, self._marker, self._quiet = cause, False, False
+        self._cause = cause
+        self._marker = False
+        self._quiet = False
         self._to_chip.clear()
         cpu = self._cpu = unicorn.Uc(unicorn.UC_ARCH_ARM, unicorn.UC_MODE_THUMB | unicorn.UC_MODE_MCLASS)
         cpu.ctl_set_cpu_model(arm_const.UC_CPU_ARM_CORTEX_M4)
@@ -73,7 +75,8 @@ class VirtualMachine:
         self._waiting = False
         while not self._waiting:
             self._resume()
-        received, self._to_host = bytes(self._to_host), bytearray()
+        received = bytes(self._to_host)
+        self._to_host.clear()
         return received
 
     def slow_down(self) -> None:
@@ -88,9 +91,10 @@ class VirtualMachine:
             self._cpu.emu_start(self._cpu.reg_read(arm_const.UC_ARM_REG_PC) | 1, NEVER_REACHED)
         except unicorn.UcError:
             self._waiting = False
-        self._spend(0.0, 0.0)
+        self._account_for_cycles()
         if self._new_code:
-            self._accept_code(*self._new_code)
+            address, size_bytes = self._new_code
+            self._accept_code(address, size_bytes)
         elif not self._waiting:
             timed_out = self._clock.cycles > self._clock.deadline_cycles
             self.reset(RestartCause.TIMEOUT if timed_out else RestartCause.FAULT)
@@ -109,14 +113,20 @@ class VirtualMachine:
         else:
             cpu.emu_stop()
 
-    def _spend(self, duration_s: float, current_ma: float) -> None:
-        """Accounts for the cycles run so far, and then for a wait."""
+    def _account_for_cycles(self) -> None:
         running_s = (self._clock.cycles - self._accounted_cycles) / self.board.clock_hz
         self._accounted_cycles = self._clock.cycles
-        self.elapsed_s += running_s + duration_s
-        if observer := self.observer:
-            observer(running_s, self.chip.active_ma, self._marker)
-            observer(duration_s, current_ma, self._marker)
+        self._pass_time(running_s, self.chip.active_ma)
+
+    def _spend(self, duration_s: float, current_ma: float) -> None:
+        """A wait, after the cycles that were run so far."""
+        self._account_for_cycles()
+        self._pass_time(duration_s, current_ma)
+
+    def _pass_time(self, duration_s: float, current_ma: float) -> None:
+        self.elapsed_s += duration_s
+        if self.observer:
+            self.observer(duration_s, current_ma, self._marker)
 
     def _spend_on_wire(self, size_bytes: int) -> None:
         self._spend(size_bytes * BITS_PER_BYTE_ON_THE_WIRE / self.board.baud, self.chip.listening_ma)
@@ -138,7 +148,7 @@ class VirtualMachine:
         return int(self._clock.cycles) % 2**32
 
     def _set_marker(self, high: int, *_: int) -> None:
-        self._spend(0.0, 0.0)
+        self._account_for_cycles()
         self._marker = bool(high)
 
     def _set_quiet(self, quiet: int, *_: int) -> None:

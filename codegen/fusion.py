@@ -1,4 +1,4 @@
-"""Rewrites of the graph that save whole passes over a tensor."""
+"""Rewrites of the graph that save whole passes over a tensor, or whole copies of weights."""
 
 from collections import defaultdict
 
@@ -6,6 +6,25 @@ import numpy as np
 from tflite import Padding
 
 from codegen.graph import Graph, Operator, Tensor
+
+MIN_SHARED_BYTES = 256
+
+
+def mark_shared_weights(graph: Graph) -> None:
+    """Weights are normally stored with their layer's scales. An unrolled recurrence has many layers for one set."""
+    users: dict[bytes, list[Operator]] = defaultdict(list)
+    for operator in graph.all_operators:
+        weights = operator.optional_input(1)
+        if operator.kind in ("CONV_2D", "FULLY_CONNECTED") and weights and weights.data is not None:
+            users[weights.data.tobytes()].append(operator)
+    for content, operators in users.items():
+        if len(content) >= MIN_SHARED_BYTES and len(set(map(_units, operators))) > 1:
+            for operator in operators:
+                operator.options["SharesWeights"] = True
+
+
+def _units(operator: Operator) -> tuple[tuple[bytes, int], ...]:
+    return tuple((t.scales.tobytes(), t.zero_point) for t in (*operator.inputs[:1], *operator.outputs) if t)
 
 
 def fuse_padding(graph: Graph) -> set[Operator]:

@@ -110,6 +110,7 @@ class _Rewriter:
             offset = self.storage[move.source].offset + move.source_offset
             is_whole = self.storage[move.target] == Place(move.target) and move.size_bytes == move.target.size_bytes
             is_free = not move.target.is_variable and move.target not in self.joined
+            is_free = is_free and len(self._writers(move.target)) == 1  # a loop writes its values again
             if is_whole and is_free and offset % ALIGNMENT_BYTES == 0:
                 self._relocate(move.target, Place(joined, offset))
                 self._replace(entry, [])

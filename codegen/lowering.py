@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from codegen.fusion import fuse_padding
+from codegen.fusion import fuse_padding, mark_shared_weights
 from codegen.graph import Graph, ModelError, Operator, UnsupportedError, require
 from codegen.history import keep_histories_in_place
-from codegen.kernels import KERNELS
+from codegen.kernels import INTERNAL_KERNELS, KERNELS
 from codegen.kernels.folding import INTEGER_ARITHMETIC, fold_integers
 from codegen.step import Alias, Expansion, Folded, Lowered, LoweredGraph, Place, Target
 from codegen.variables import resolve_variables
@@ -14,7 +14,8 @@ from codegen.variables import resolve_variables
 def lower_graph(graph: Graph, target: Target) -> LoweredGraph:
     require_not_hybrid(graph)
     settled = resolve_variables(graph)
-    operators = [operator for operator in graph.operators if operator not in settled]
+    running = [operator for operator in graph.operators if operator not in settled]
+    operators = Graph([], [], running).all_operators
     if missing := sorted({operator.kind for operator in operators} - {*KERNELS, *INTEGER_ARITHMETIC}):
         raise UnsupportedError(f"unsupported operators: {', '.join(missing)}")
     if foreign := sorted({t.foreign_type for op in operators for t in (*op.inputs, *op.outputs) if t} - {""}):
@@ -22,6 +23,7 @@ def lower_graph(graph: Graph, target: Target) -> LoweredGraph:
     require(all(t.data is None for t in graph.inputs), "the file is damaged: an input is empty or constant")
     lowered = LoweredGraph([], {tensor: Place(tensor) for tensor in graph.inputs})
     settled |= fuse_padding(graph)
+    mark_shared_weights(graph)
     unsupported = []
     for index, operator in enumerate(graph.operators):
         try:
@@ -41,7 +43,7 @@ def lower_graph(graph: Graph, target: Target) -> LoweredGraph:
 
 
 def require_not_hybrid(graph: Graph) -> None:
-    for index, operator in enumerate(graph.operators):
+    for index, operator in enumerate(graph.all_operators):
         operands = list(filter(None, operator.inputs))
         computes_in_float = any(tensor.data is None and tensor.dtype.kind == "f" for tensor in operands)
         if computes_in_float and any(t.data is not None and t.dtype.itemsize == 1 and len(t.scales) for t in operands):
@@ -58,7 +60,7 @@ def _append(lowered: LoweredGraph, index: int, operator: Operator, target: Targe
             storage.setdefault(tensor, Place(tensor))
         require(tensor.data is not None or tensor in storage, "it reads a tensor that nothing has written")
     require(not any(t in storage for t in operator.outputs), "it writes a tensor that is already written")
-    require(operator.outputs or operator.kind == "ASSIGN_VARIABLE", "its outputs are missing")
+    require(operator.outputs or operator.kind in ("ASSIGN_VARIABLE", "CONTROL"), "its outputs are missing")
     require(len(set(operator.outputs)) == len(operator.outputs), "its outputs are repeated")
     result = _lower_operator(operator, target)
     if isinstance(result, Folded):
@@ -80,9 +82,11 @@ def _lower_operator(operator: Operator, target: Target) -> Lowered:
     try:
         with np.errstate(divide="raise", invalid="raise", over="raise"):
             result: Lowered | None = fold_integers(operator)
-            if result is None and operator.kind not in KERNELS:
-                raise UnsupportedError("it is supported only on shapes and other constant integers")
-            result = result or KERNELS[operator.kind](operator, target)
+            if result is None:
+                kernel = KERNELS.get(operator.kind) or INTERNAL_KERNELS.get(operator.kind)
+                if kernel is None:
+                    raise UnsupportedError("it is supported only on shapes and other constant integers")
+                result = kernel(operator, target)
             if isinstance(result, Alias) and result.source.data is not None:
                 result = Folded([result.source.data])
             if isinstance(result, Folded):

@@ -10,7 +10,7 @@ from codegen.graph import Graph, Operator, Tensor, require
 from codegen.lowering import lower_graph
 from codegen.memory_plan import Buffer, Overlap, align, arena_bytes, largest_gap, plan_memory
 from codegen.rendering import c_type, render
-from codegen.step import LoweredGraph, Step, Target
+from codegen.step import Control, LoweredGraph, Step, Target
 
 MARGIN_BYTES = 16  # at both ends of the arena: kernels load whole words, and ignore what is beside a tensor
 MAX_EXTRA_SPARE_BYTES = 4096  # and at most half of what the model needs
@@ -63,10 +63,12 @@ class _Linker:
         for time, step in steps.items():
             used = [self.spares[time], *(self.spans[tensor] for tensor in step.run_time_operands)]
             ram_bytes = max(ram_bytes, step.scratch_bytes + _covered_bytes(used))
-        output = self.spans[operator.outputs[0]] if operator.outputs else Span(0, 0)
+        output = next((self.spans[tensor] for tensor in operator.outputs[:1] if tensor in self.spans), Span(0, 0))
         return Layer(index, output, self.constant_bytes - bytes_before, ram_bytes)
 
     def _call(self, name: str, time: int, step: Step) -> str:
+        if step.control:
+            return step.control.value.format(*map(self._address, step.reads.values()))
         parameters, arguments, spare = [], [], self.spares[time]
         for role, operand in (step.reads | step.writes).items():
             pointer = f"{'' if role in step.writes else 'const '}{c_type(operand.dtype)} *"
@@ -80,7 +82,7 @@ class _Linker:
             parameters.append("void *spare")
             arguments.append(f"arena + {spare.offset}")
             body = body.replace("SPARE_UNITS", str(spare.size_bytes // step.spare.unit_bytes))
-        return f"{self.functions.setdefault((', '.join(parameters), body), name)}({', '.join(arguments)})"
+        return f"{self.functions.setdefault((', '.join(parameters), body), name)}({', '.join(arguments)});"
 
     def _address(self, operand: Tensor | np.ndarray) -> str:
         if isinstance(operand, Tensor) and operand.data is None:
@@ -179,10 +181,24 @@ def _buffers(graph: Graph, lowered: LoweredGraph) -> dict[Tensor, Buffer]:
             buffer.last_step = time
             if place.owner.is_variable:
                 buffer.first_step, buffer.last_step = before_start, after_end
+    _keep_through_loops(lowered, buffers)
     for time, (_, step) in enumerate(lowered.steps):
         if step.overlaps:
             _permit_overlaps(step, time, lowered, buffers)
     return buffers
+
+
+def _keep_through_loops(lowered: LoweredGraph, buffers: dict[Tensor, Buffer]) -> None:
+    """What a loop takes from outside, its next round needs again."""
+    starts = []
+    for time, (_, step) in enumerate(lowered.steps):
+        if step.control is Control.LOOP:
+            starts.append(time)
+        elif step.control is Control.END_LOOP:
+            start = starts.pop()
+            for buffer in buffers.values():
+                if buffer.first_step < start <= buffer.last_step:
+                    buffer.last_step = max(buffer.last_step, time)
 
 
 def _permit_overlaps(step: Step, time: int, lowered: LoweredGraph, buffers: dict[Tensor, Buffer]) -> None:

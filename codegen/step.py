@@ -14,6 +14,17 @@ class Target(Enum):
     DSP = "dsp"  # Thumb-2 with the DSP extension: Cortex-M4, M7, M33
 
 
+class Control(Enum):
+    """C that stands between calls. `{}` is the address of a condition."""
+
+    LOOP = "for (;;) {{"
+    LEAVE_UNLESS = "if (!*({})) break;"
+    END_LOOP = "}} /* for */"
+    IF = "if (*({})) {{"
+    ELSE = "}} else {{"
+    END_IF = "}} /* if */"
+
+
 @dataclass(frozen=True)
 class Spare:
     """RAM that makes a step faster, but that it can do without. It gets `void *spare`, and SPARE_UNITS of it."""
@@ -45,6 +56,7 @@ class Step:
     overlaps: dict[Tensor, Overlap] = field(default_factory=dict)  # inputs that the output may overwrite
     definitions: list[str] = field(default_factory=list)  # C that `body` needs before it
     moves: list[Move] = field(default_factory=list)  # if they are all that it does
+    control: Control | None = None  # in place of a body
 
     @property
     def run_time_operands(self) -> list[Tensor]:

@@ -20,12 +20,22 @@ MAX_RANK = 8
 MAX_CALL_DEPTH = 8
 MAX_NAME_CHARACTERS = 200
 BUILTIN_CODE_SLOT = 10  # of the fourth field, in the table of an OperatorCode
+FROM_KERAS = (
+    "Convert it with `tf.lite.TFLiteConverter.from_keras_model(keras.saving.load_model(PATH)).convert()`. "
+    "For int8, first set the converter's `optimizations` and `representative_dataset`"
+)
+CONVERSIONS = {
+    **dict.fromkeys((".keras", ".h5", ".hdf5"), FROM_KERAS),
+    ".onnx": "Convert it with the onnx2tf package: `onnx2tf -i PATH`, and add `-oiqt` for int8",
+}
 
 
 def read_model_file(path: Path) -> bytes:
     with path.open("rb") as file:
         content = file.read(MAX_FILE_BYTES + 1)
     require(len(content) <= MAX_FILE_BYTES, f"the file is larger than the limit of {MAX_FILE_BYTES >> 20} MB")
+    if content[4:8] != layout.FILE_IDENTIFIER and path.suffix.lower() in CONVERSIONS:
+        raise ModelError(f"evoboard takes .tflite files. {CONVERSIONS[path.suffix.lower()]}")
     return content
 
 
@@ -84,11 +94,40 @@ def _graph(model: Any) -> Graph:
     require(model.SubgraphsLength(), "the file is damaged: it holds no graph")
     graph = _Subgraphs(model).read(0)
     require(graph.inputs and graph.outputs, "the file is damaged: the model lacks inputs or outputs")
+    _require_fixed_inputs(model.Subgraphs(0))
+    _name_after_signature(model, graph)
     for index in range(min(model.MetadataLength(), MAX_OPERANDS)):
         entry = model.Metadata(index)
         if _text(entry.Name()) == METADATA_NAME:
             graph.metadata = _metadata(_buffer(model, entry.Buffer()).tobytes())
     return graph
+
+
+def _require_fixed_inputs(subgraph: Any) -> None:
+    """A free batch is one example. For any other free size the file holds 1, which is hardly what is meant."""
+    for index in _vector(subgraph, "Inputs", MAX_OPERANDS):
+        table = subgraph.Tensors(index)
+        shape, signature = (_vector(table, name, MAX_RANK).tolist() for name in ("Shape", "ShapeSignature"))
+        for axis, sizes in enumerate(zip(shape, signature, strict=False)):
+            require(
+                axis == 0 or sizes != (1, -1),
+                f"the input '{_text(table.Name())}' has the shape {signature}, which leaves axis {axis} free. "
+                "Convert the model again with the size that it will have, as in `keras.Input(shape=...)` without None",
+            )
+
+
+def _name_after_signature(model: Any, graph: Graph) -> None:
+    """Those are the names that the model's author chose. The tensors' own are the converter's."""
+    signatures = (model.SignatureDefs(index) for index in range(min(model.SignatureDefsLength(), MAX_OPERANDS)))
+    signature = next((signature for signature in signatures if signature.SubgraphIndex() == 0), None)
+    if signature is None:
+        return
+    for role, tensors in (("Inputs", graph.inputs), ("Outputs", graph.outputs)):
+        by_index = dict(zip(_vector(model.Subgraphs(0), role, MAX_OPERANDS).tolist(), tensors, strict=True))
+        for position in range(min(getattr(signature, f"{role}Length")(), MAX_OPERANDS)):
+            entry = getattr(signature, role)(position)
+            if entry.TensorIndex() in by_index:
+                by_index[entry.TensorIndex()].name = _text(entry.Name())
 
 
 def _metadata(content: bytes) -> Metadata:

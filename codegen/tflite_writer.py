@@ -13,6 +13,7 @@ from codegen.metadata import METADATA_NAME
 
 BUFFER_ALIGNMENT_BYTES = 16
 LARGEST_ONE_BYTE_CODE = 127
+FIRST_VERSIONS = {"BROADCAST_TO": 2}  # for all other operators it is 1
 TYPE_CODES = {dtype: code for code, dtype in layout.DTYPES.items()}
 
 
@@ -112,6 +113,5 @@ def _operator(
 def _operator_code(builder: _Builder, kind: str) -> int:
     code = getattr(tflite.BuiltinOperator, kind, tflite.BuiltinOperator.CUSTOM)
     custom = {"CustomCode": builder.CreateString(kind)} if code == tflite.BuiltinOperator.CUSTOM else {}
-    return builder.table(
-        "OperatorCode", BuiltinCode=code, DeprecatedBuiltinCode=min(code, LARGEST_ONE_BYTE_CODE), **custom
-    )
+    codes = {"BuiltinCode": code, "DeprecatedBuiltinCode": min(code, LARGEST_ONE_BYTE_CODE)}
+    return builder.table("OperatorCode", Version=FIRST_VERSIONS.get(kind, 1), **codes, **custom)

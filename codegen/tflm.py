@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from codegen.audio_front_end import OPERATOR_NAME
-from codegen.graph import Graph, Tensor, require
+from codegen.graph import Graph, Operator, Tensor, require
 from codegen.memory_plan import Buffer, align, arena_bytes, plan_memory
 from codegen.rendering import render
 
@@ -33,25 +33,54 @@ OPERATOR_SETS = {"common": {OPERATOR_NAME, *_COMMON.split()}, "all": {OPERATOR_N
 
 def arena_bound_bytes(graph: Graph) -> int:
     """A generous estimate from the file alone. `bench --engine tflm` gives what is really used."""
+    return align(_graph_bytes(graph) + 4096, 16)
+
+
+def _graph_bytes(graph: Graph) -> int:
     buffers = {tensor: Buffer(align(tensor.size_bytes, 16), 0, 0) for tensor in graph.inputs}
-    bookkeeping_bytes = scratch_bytes = 0
+    lasting_bytes = scratch_bytes = 0
     for time, operator in enumerate(graph.operators):
         operands: list[Tensor] = [*filter(None, operator.inputs), *operator.outputs]
         for tensor in (tensor for tensor in operands if tensor.data is None):
             buffer = buffers.setdefault(tensor, Buffer(align(tensor.size_bytes, 16), time, time))
-            buffer.last_step = len(graph.operators) if tensor in graph.outputs or tensor.is_variable else time
-        channels = operator.outputs[0].shape[-1] if operator.multiply_adds else 0
-        bookkeeping_bytes += 256 + 32 * len(operands) + 12 * channels
-        if operator.kind == "ASSIGN_VARIABLE":
-            bookkeeping_bytes += align(operator.input(1).size_bytes, 16) + 256
-        scratch_bytes = max(
-            scratch_bytes,
-            4 * operator.multiply_adds // max(1, sum(output.size for output in operator.outputs)) + 4 * channels,
-        )
+            buffer.last_step = len(graph.operators) if tensor in graph.outputs else time
+            lasting_bytes += buffer.size_bytes if tensor.is_variable else 0
+        lasting_bytes += 256 + 32 * len(operands) + _lasting_bytes(operator)
+        scratch_bytes = max(scratch_bytes, _scratch_bytes(operator))
     # Its planner packs less tightly than ours.
-    return align(
-        arena_bytes(plan_memory(list(buffers.values()))) * 5 // 4 + bookkeeping_bytes + scratch_bytes + 4096, 16
-    )
+    planned_bytes = arena_bytes(plan_memory(list(buffers.values()))) * 5 // 4 if buffers else 0
+    return planned_bytes + lasting_bytes + scratch_bytes
+
+
+def _lasting_bytes(operator: Operator) -> int:
+    """What a kernel keeps for as long as the interpreter lives."""
+    if operator.kind == "ASSIGN_VARIABLE":
+        return operator.input(1).size_bytes + 256
+    if operator.kind == "BATCH_MATMUL":  # both matrices transposed, and a sum for each row
+        return sum(operator.input(i).size_bytes + 4 * max(operator.input(i).shape) for i in range(2))
+    channel_bytes = 12 * operator.outputs[0].shape[-1] if operator.multiply_adds else 0
+    return channel_bytes + sum(_graph_bytes(graph) for graph in operator.subgraphs.values())
+
+
+def _scratch_bytes(operator: Operator) -> int:
+    """The more of what the reference kernel and CMSIS-NN's borrow."""
+    if not operator.outputs or not operator.outputs[0].size:
+        return 0
+    output = operator.outputs[0]
+    channels = output.shape[-1] if output.shape else 1
+    if operator.kind == "TRANSPOSE_CONV":  # every sum, a few rows of them again, and the weights reversed
+        weights = operator.input(1)
+        rows, columns = weights.shape[1] + operator.options["StrideH"], weights.shape[2] + output.shape[2]
+        return 4 * output.dtype.itemsize * output.size + 4 * rows * columns * channels + 5 * weights.size
+    if operator.kind in ("MEAN", "SUM", "AVERAGE_POOL_2D"):
+        return 4 * (channels if operator.kind == "AVERAGE_POOL_2D" else output.size)
+    if operator.kind in ("SVDF", "UNIDIRECTIONAL_SEQUENCE_LSTM"):
+        return 16 * sum(tensor.size for tensor in operator.inputs if tensor and tensor.is_variable)
+    if operator.kind == OPERATOR_NAME:
+        return 4 * operator.input(2).size + 8
+    if operator.kind == "DEPTHWISE_CONV_2D":
+        return 4 * operator.input(1).size
+    return 8 * operator.multiply_adds // output.size + 4 * channels if operator.multiply_adds else 0
 
 
 def least_arena_bytes(graph: Graph, used_bytes: int) -> int:

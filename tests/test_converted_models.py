@@ -3,7 +3,10 @@
 import numpy as np
 import pytest
 
+from codegen.graph import ModelError
 from codegen.native import NativeModel
+from codegen.tflite_reader import parse_graph
+from codegen.tflm_faults import tflm_fault
 from host.measuring.deployment import deploy
 from host.measuring.inputs import random_inputs
 from host.measuring.session import measure
@@ -70,3 +73,48 @@ def test_converted_models_match_the_reference(virtual_board, build, dtype):
         expected = interpreter.get_tensor(details["index"])
         tolerance = {"int8": 0.03, "int16": 0.05, "float32": 1e-5}[dtype] * float(np.abs(expected).max())
         assert actual[0] == pytest.approx(expected, abs=tolerance)
+
+
+def converted(inputs, outputs):
+    import keras
+    import tensorflow as tf
+
+    return tf.lite.TFLiteConverter.from_keras_model(keras.Model(inputs, outputs)).convert()
+
+
+@pytest.mark.parametrize("layer", ["LSTM", "GRU"])
+def test_recurrent_layers_that_become_loops_equal_tflm(virtual_board, layer):
+    import keras
+
+    keras.utils.set_random_seed(0)
+    source = keras.Input((20, 3), batch_size=1)
+    model = deploy(
+        converted(source, getattr(keras.layers, layer)(8)(source)), "compiled", virtual_board.runner.identity
+    )
+    assert "WHILE" in {operator.kind for operator in model.graph.operators}
+    result = measure(virtual_board, model)
+    assert result.matches_reference and result.reference.startswith("TensorFlow Lite Micro")
+
+
+def test_a_free_time_axis_is_asked_for():
+    import keras
+
+    source = keras.Input((None, 4))
+    with pytest.raises(ModelError, match=r"\[-1, -1, 4\], which leaves axis 1 free"):
+        parse_graph(converted(source, keras.layers.ReLU()(source)))
+
+
+def test_tensors_have_the_names_of_the_signature():
+    import keras
+
+    inputs = {name: keras.Input((size,), name=name) for name, size in (("left", 2), ("right", 3))}
+    graph = parse_graph(converted(inputs, {"both": keras.layers.Concatenate()(list(inputs.values()))}))
+    assert {t.name: t.size for t in (*graph.inputs, *graph.outputs)} == {"left": 2, "right": 3, "both": 5}
+
+
+def test_sizes_that_tflm_would_not_work_out_are_noticed():
+    import keras
+
+    source = keras.Input((30, 4))
+    content = converted(source, keras.layers.Conv1D(4, 3, padding="causal", dilation_rate=2)(source))
+    assert "leaves free" in tflm_fault(parse_graph(content))

@@ -1,30 +1,35 @@
 import csv
 import ctypes
 import json
+import re
 import shutil
 import subprocess
 import sys
 
 import numpy as np
 import pytest
+import tflite
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks.model_builder import ModelBuilder
-from codegen import toolchain
+from codegen import tflite_writer, toolchain
 from codegen.export import export_files
-from codegen.graph import ModelError
+from codegen.graph import ModelError, Tensor
+from codegen.kernels.unary import FLOAT_EXPRESSIONS
 from codegen.metadata import Metadata
 from codegen.native import NativeModel
 from codegen.program import compile_graph
+from codegen.rendering import render
 from codegen.step import Target
-from codegen.tflite_reader import parse_graph
+from codegen.tflite_reader import parse_graph, read_model_file
 from codegen.tflite_writer import serialise_graph
 from host.measuring.deployment import deploy
 from host.measuring.inputs import random_inputs
+from host.measuring.reference import reference_outputs
 from host.measuring.session import measure
 from host.measuring.untrained import reference_model
-from tests.support import assert_refused, command, small_model
+from tests.support import assert_equals_tflm, assert_refused, command, small_model
 
 MODEL = small_model()
 
@@ -49,9 +54,9 @@ def test_a_damaged_file_is_compiled_or_refused(changes, length):
 def test_every_unsupported_operator_is_named():
     builder = ModelBuilder(0)
     x = builder.input(1, 4)
-    for kind in ("SVDF", "MyOperator"):
+    for kind in ("TOPK_V2", "MyOperator"):
         x = builder.add(kind, [x], builder.tensor((1, 4)))
-    with pytest.raises(ModelError, match="MyOperator, SVDF"):
+    with pytest.raises(ModelError, match="MyOperator, TOPK_V2"):
         compile_graph(parse_graph(serialise_graph(builder.graph())), Target.DSP)
 
 
@@ -72,8 +77,8 @@ def test_a_hybrid_model_is_refused_as_such():
 
 def test_a_refusal_says_when_tflm_has_the_operators(virtual_board):
     builder = ModelBuilder(0, "float32")
-    builder.add("COS", [builder.input(4)], builder.tensor((4,)))
-    with pytest.raises(ModelError, match=r"COS\. The tflm engine"):
+    builder.add("CAST", [builder.input(4)], Tensor((4,), np.dtype(np.float64)))
+    with pytest.raises(ModelError, match=r"CAST.*\. The tflm engine"):
         deploy(serialise_graph(builder.graph()), "compiled", virtual_board.runner.identity)
 
 
@@ -126,9 +131,7 @@ def test_an_export_compiles_without_warnings(tmp_path, compiler, core, dtype):
         toolchain.ZIG_FOLDER / "lib/include",
     ]
     content = reference_model() if dtype == "audio" else small_model(dtype=dtype)
-    for name, text in export_files(parse_graph(content)).items():
-        if "/" not in name:
-            (tmp_path / name).write_text(text)
+    write_export(tmp_path, content)
     for level in ("-O0", "-Os"):
         flags = [
             f"-mcpu={core}",
@@ -178,3 +181,91 @@ def test_real_models_are_exact_and_agree_with_the_referee(reference_folder, virt
         verdict = json.loads(subprocess.run(referee, capture_output=True, check=True).stdout)
         assert verdict["max_abs_error"] < 1e-4
         assert result.cycles == pytest.approx(verdict["nrf52840_cycles"], rel=0.15, abs=500)
+
+
+@pytest.mark.parametrize("field", ["BuiltinCode", "DeprecatedBuiltinCode"])
+def test_an_operator_code_may_be_in_either_field(monkeypatch, field):
+    def only_one_field(builder, kind):
+        return builder.table("OperatorCode", **{field: getattr(tflite.BuiltinOperator, kind)})
+
+    monkeypatch.setattr(tflite_writer, "_operator_code", only_one_field)
+    builder = ModelBuilder(0)
+    builder.binary("MUL", builder.input(4), builder.input(4))
+    assert parse_graph(serialise_graph(builder.graph())).operators[0].kind == "MUL"
+
+
+def test_relu6_rescales_and_the_reference_says_why_it_is_not_tflm():
+    builder = ModelBuilder(0)
+    builder.inputs.append(Tensor.quantised((4,), np.int8, 0.1, 0))
+    builder.add("RELU6", builder.inputs, Tensor.quantised((4,), np.int8, 6 / 255, -128))
+    graph, codes = builder.graph(), np.array([-9, 20, 60, 100], np.int8)
+    name, (outputs,) = reference_outputs(serialise_graph(graph), graph, [codes])
+    assert outputs.tolist() == [-128, -43, 127, 127]
+    assert "TFLM is wrong" in name and "RELU6" in name
+
+
+@pytest.mark.parametrize(
+    ("name", "advice"), [("m.keras", "from_keras_model"), ("m.H5", "keras"), ("m.onnx", "onnx2tf")]
+)
+def test_other_formats_are_told_how_to_convert(tmp_path, name, advice):
+    (tmp_path / name).write_bytes(bytes(64))
+    with pytest.raises(ModelError, match=advice):
+        read_model_file(tmp_path / name)
+
+
+@pytest.mark.parametrize(("rows", "units", "per_channel"), [(1, 64, False), (1, 12, True), (13, 64, True)])
+def test_weights_that_many_layers_share_are_stored_once(virtual_board, rows, units, per_channel):
+    builder = ModelBuilder(0)
+    source = builder.input(rows, 200)
+    outputs = [builder.dense(source, units, per_channel=per_channel) for _ in range(8)]
+    for operator in builder.operators:
+        operator.inputs[1:] = builder.operators[0].inputs[1:]
+    graph = builder.graph(*outputs)
+    assert len(compile_graph(graph, Target.DSP).constants) < 1.4 * units * 200
+    assert_equals_tflm(graph, virtual_board)
+
+
+def write_export(folder, content, name="model"):
+    for path, text in export_files(parse_graph(content), name).items():
+        if "/" not in path:
+            (folder / path).write_text(text)
+
+
+@pytest.mark.skipif(not shutil.which("arm-none-eabi-gcc"), reason="arm-none-eabi-gcc is not installed")
+@pytest.mark.parametrize("flags", ["-fstack-protector-all", "-finstrument-functions", "-pg", "--coverage"])
+def test_instrumentation_stays_out_of_the_assembly_routines(tmp_path, flags):
+    write_export(tmp_path, MODEL)
+    line = ["arm-none-eabi-gcc", "-mcpu=cortex-m4", "-mthumb", flags, "-S", "-o", "-", "model_dsp.c"]
+    listing = subprocess.run(line, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
+    openings = re.findall(
+        r"^(?:multiply|widen|depthwise)_[0-9a-f]{8}:\n(.*?)^@ \d+ ", listing, re.DOTALL | re.MULTILINE
+    )
+    assert len(openings) >= 3
+    assert not re.findall(r"^\t[a-z].*", "".join(openings), re.MULTILINE)
+
+
+@pytest.mark.skipif(not shutil.which("arm-none-eabi-gcc"), reason="arm-none-eabi-gcc is not installed")
+def test_an_export_needs_no_maths_library(tmp_path):
+    builder = ModelBuilder(0, "float32")
+    for kind in FLOAT_EXPRESSIONS:
+        builder.add(kind, [builder.input(4)], builder.tensor((4,)))
+    write_export(tmp_path, serialise_graph(builder.graph(*(operator.output for operator in builder.operators))))
+    flags = ["-mcpu=cortex-m0", "-mthumb", "-nostartfiles", "-Wl,-e,model_run", "-specs=nosys.specs"]
+    subprocess.run(["arm-none-eabi-gcc", *flags, *tmp_path.glob("*.c")], cwd=tmp_path, check=True)
+
+
+def test_the_square_root_without_hardware_is_correctly_rounded(tmp_path):
+    loop = "void roots(float *x, int n) { for (int i = 0; i < n; i++) x[i] = sqrt_by_digits(x[i]); }"
+    path = tmp_path / f"roots{toolchain.LIBRARY_SUFFIX}"
+    toolchain.build_host_library(render("arithmetic.h") + render("functions.h") + loop, path)
+    values = np.random.default_rng(0).integers(0, 0x7F800000, 100_000, np.int32).view(np.float32)
+    expected = np.sqrt(values)
+    ctypes.CDLL(str(path)).roots(ctypes.c_void_p(values.ctypes.data), len(values))
+    assert np.array_equal(values, expected)
+
+
+def test_an_export_may_be_named_audio(tmp_path):
+    write_export(tmp_path, reference_model(), "audio")
+    source = f'#include "{(tmp_path / "audio_portable.c").as_posix()}"\n'
+    toolchain.build_host_library(source, tmp_path / f"audio{toolchain.LIBRARY_SUFFIX}")
+    assert ctypes.CDLL(str(tmp_path / f"audio{toolchain.LIBRARY_SUFFIX}")).audio_run() == 0

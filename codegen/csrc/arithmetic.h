@@ -3,6 +3,23 @@
 
 #define INLINE static inline __attribute__((always_inline, unused))
 
+/* A routine in assembly has no frame, so compilers must not add canaries, counters or tracing calls to it. */
+#if defined(__clang__)
+#define UNGUARDED no_stack_protector
+#if __has_attribute(no_profile_instrument_function)
+#define UNCOUNTED no_profile_instrument_function
+#else
+#define UNCOUNTED
+#endif
+#elif __GNUC__ >= 11
+#define UNGUARDED no_stack_protector
+#define UNCOUNTED no_profile_instrument_function
+#else
+#define UNGUARDED optimize("no-stack-protector")
+#define UNCOUNTED no_profile_instrument_function
+#endif
+#define ROUTINE static __attribute__((naked, noinline, no_instrument_function, UNGUARDED, UNCOUNTED))
+
 typedef uint32_t __attribute__((may_alias, aligned(1))) loose_word;
 
 INLINE int32_t smaller(int32_t a, int32_t b) { return a < b ? a : b; }

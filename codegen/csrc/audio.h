@@ -256,7 +256,7 @@ AUDIO_INLINE int8_t *audio_frame(const struct audio_plan *plan, const int16_t *s
     return out;
 }
 
-AUDIO_INLINE void audio_features(const struct audio_plan *plan, const int16_t *samples, int8_t *out, void *scratch)
+AUDIO_INLINE void audio_each_frame(const struct audio_plan *plan, const int16_t *samples, int8_t *out, void *scratch)
 {
     for (int32_t frame = 0; frame < plan->frames; frame++)
         out = audio_frame(plan, samples + frame * plan->hop, out, scratch);

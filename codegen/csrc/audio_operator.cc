@@ -39,9 +39,9 @@ TfLiteStatus invoke(TfLiteContext *context, TfLiteNode *node)
 {
     const auto *state = static_cast<const State *>(node->user_data);
     const audio_plan plan = state->plan;
-    audio_features(&plan, tflite::micro::GetEvalInput(context, node, kSamples)->data.i16,
-                   tflite::micro::GetEvalOutput(context, node, 0)->data.int8,
-                   context->GetScratchBuffer(context, state->scratch_index));
+    audio_each_frame(&plan, tflite::micro::GetEvalInput(context, node, kSamples)->data.i16,
+                     tflite::micro::GetEvalOutput(context, node, 0)->data.int8,
+                     context->GetScratchBuffer(context, state->scratch_index));
     return kTfLiteOk;
 }
 

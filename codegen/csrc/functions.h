@@ -15,14 +15,97 @@ INLINE int32_t round_float(float x)
     return whole + (int32_t)(2 * (bounded - (float)whole));
 }
 
+/* Correctly rounded, for cores without the instruction. */
+FUNCTION float sqrt_by_digits(float x)
+{
+    if (!(x > 0 && x < __builtin_inff()))
+        return x < 0 ? __builtin_nanf("") : x;
+    const int32_t raised = x < 1e-30f ? 24 : 0;
+    float_bits number = {raised ? x * 16777216.0f : x};
+    const int32_t exponent = (number.bits >> 23) - 127 - raised;
+    int32_t rest = ((number.bits & 0x7fffff) | 0x800000) << (1 + (exponent & 1)), root = 0;
+    for (int32_t bit = 1 << 24; bit; bit >>= 1, rest *= 2) {
+        if (2 * root + bit <= rest) {
+            rest -= 2 * root + bit;
+            root += bit;
+        }
+    }
+    number.bits = ((root + 1) >> 1) + ((exponent >> 1) + 126) * (1 << 23);
+    return number.real;
+}
+
 INLINE float sqrt_float(float x)
 {
 #if defined(__arm__) && defined(__ARM_FP)
     __asm__("vsqrt.f32 %0, %0" : "+t"(x));
     return x;
+#elif defined(__aarch64__)
+    __asm__("fsqrt %s0, %s0" : "+w"(x));
+    return x;
+#elif defined(__SSE__)
+    __asm__("sqrtss %0, %0" : "+x"(x));
+    return x;
 #else
-    return x < 0 ? __builtin_nanf("") : __builtin_sqrtf(__builtin_fabsf(x));
+    return sqrt_by_digits(x);
 #endif
+}
+
+INLINE float floor_float(float x)
+{
+    if (!(__builtin_fabsf(x) < 8388608.0f))
+        return x;
+    const float whole = (float)(int32_t)x;
+    return whole > x ? whole - 1 : whole;
+}
+
+FUNCTION float round_to_even_float(float x)
+{
+    const float below = floor_float(x), rest = x - below;
+    return rest > 0.5f || (rest == 0.5f && ((int32_t)below & 1)) ? below + 1 : below;
+}
+
+/* Long division, in which every subtraction is exact. The result has the divisor's sign. */
+FUNCTION float floor_mod_float(float x, float divisor)
+{
+    const float unit = __builtin_fabsf(divisor);
+    float rest = __builtin_fabsf(x), multiple = unit;
+    if (!(rest < __builtin_inff() && unit > 0))
+        return __builtin_nanf("");
+    while (2 * multiple <= rest)
+        multiple *= 2;
+    for (; rest >= unit; multiple /= 2)
+        rest -= rest >= multiple ? multiple : 0;
+    rest = x < 0 ? -rest : rest;
+    return rest != 0 && (rest < 0) != (divisor < 0) ? rest + divisor : rest;
+}
+
+/* The sine, `quarters` of a turn later. Whole turns go exactly, by the bits of 1 / (2 pi) that matter for x. */
+FUNCTION float sine_float(float x, uint32_t quarters)
+{
+    static const uint32_t turns[] = {0, 0x28be60db, 0x9391054a, 0x7f09d5f4, 0x7d4d3770, 0x36d8a566, 0x4f10e410};
+    if (!(__builtin_fabsf(x) < __builtin_inff()))
+        return __builtin_nanf("");
+    if (__builtin_fabsf(x) > 0.75f) {
+        const float_bits number = {x};
+        const uint32_t mantissa = ((uint32_t)number.bits & 0x7fffff) | 0x800000, place = (number.bits >> 23 & 255) - 118;
+        const uint32_t *word = turns + place / 32, bits = place % 32;
+        const uint32_t high = word[0] << bits | word[1] >> 1 >> (31 - bits), low = word[1] << bits | word[2] >> 1 >> (31 - bits);
+        const uint32_t size = mantissa * high + (uint32_t)((uint64_t)mantissa * low >> 32), phase = x < 0 ? 0 - size : size;
+        quarters += (phase + (1u << 29)) >> 30;
+        x = (float)(int32_t)(phase << 2) * (1.57079633f / 4294967296.0f);
+    }
+    const float s = x * x;
+    const float value = quarters & 1 ? 1 - s * (0.5f - s * (1.0f / 24 - s * (1.0f / 720 - s * (1.0f / 40320))))
+                                     : x - x * s * (1.0f / 6 - s * (1.0f / 120 - s * (1.0f / 5040 - s * (1.0f / 362880))));
+    return quarters & 2 ? -value : value;
+}
+
+/* Division by zero gives zero, and never traps. */
+INLINE int32_t quotient(int32_t a, int32_t b) { return b == 0 ? 0 : b == -1 ? (int32_t)(0 - (uint32_t)a) : a / b; }
+
+INLINE int32_t floor_quotient(int32_t a, int32_t b)
+{
+    return quotient(a, b) - (b != 0 && b != -1 && a % b != 0 && (a < 0) != (b < 0));
 }
 
 /* 2^n times a Taylor series within half an octave; good to two units in the last place. */
@@ -87,16 +170,70 @@ INLINE int32_t interpolate_int16(int32_t x, const int16_t *table)
     return left[0] + (((left[1] - left[0]) * (bounded & 127) + 64) >> 7);
 }
 
-/* 2^20 / sqrt(x) for x from 1 to 65535, by the reference's five Newton steps in Q3.28. */
-FUNCTION int32_t inverse_root_q20(int32_t x)
+/* 1 / sqrt(x) as a multiplier and a shift, by the reference's five Newton steps in Q3.28. */
+INLINE int32_t inverse_root(int32_t x, int32_t *shift)
 {
-    if (x == 1)
-        return 1 << 20;
-    const int32_t pairs = (__builtin_clz((uint32_t)x) - 1) / 2 - 1, half = x << 2 * pairs >> 2;
+    *shift = 0;
+    if (x <= 1)
+        return INT32_MAX;
+    const int32_t pairs = (__builtin_clz((uint32_t)x) - 1) / 2 - 1;
+    const int32_t half = ((pairs < 0 ? x >> 2 : x << 2 * pairs) + 2) >> 2;
     int32_t root = 1 << 28;
     for (int32_t i = 0; i < 5; i++) {
         const int32_t cube = clamp(high_product(high_product(root, root), root), 0, (1 << 25) - 1) * 64;
         root = (high_product(3 << 27, root) - high_product(half, cube)) * 8;
     }
-    return rescale(1, high_product(root, 1518500250) << larger(pairs - 11, 0), 20 - larger(11 - pairs, 0));
+    *shift = -larger(11 - pairs, 0);
+    return high_product(root, 1518500250) << larger(pairs - 11, 0);
+}
+
+FUNCTION int32_t inverse_root_q20(int32_t x)
+{
+    int32_t shift;
+    const int32_t multiplier = inverse_root(x, &shift);
+    return rescale(1, multiplier, 20 + shift);
+}
+
+/* 1 / (2 x) for x from a half to one, in Q31: three Newton steps from the line 48/17 - 32/17 x. */
+INLINE int32_t inverse_of_twice(int32_t x)
+{
+    int32_t inverse = 1515870810 + high_product(x, -1010580540);
+    for (int32_t i = 0; i < 3; i++)
+        inverse += 4 * high_product(inverse, (1 << 29) - high_product(x, inverse));
+    return inverse >= (1 << 30) ? INT32_MAX : 2 * inverse;
+}
+
+/* a / b, rescaled. Division by zero saturates. */
+FUNCTION int32_t rescaled_ratio(int32_t a, int32_t b, int32_t multiplier, int32_t shift)
+{
+    if (a == 0 || b == 0)
+        return clamp(a, -1, 1) * (1 << 20);
+    if (b < 0)
+        a = -a, b = -b;
+    const int32_t zeros = __builtin_clz((uint32_t)b), headroom = __builtin_clrsb(a);
+    const int32_t raw = rescale(a, inverse_of_twice(b << (zeros - 1)), headroom);
+    shift -= 31 - zeros + headroom;
+    return shift < -31 ? 0 : shift > 0 ? clamp(a, -1, 1) * (1 << 20) : rescale(raw, multiplier, shift);
+}
+
+INLINE int32_t saturating_shift_left(int32_t x, int32_t bits)
+{
+    return x > INT32_MAX >> bits ? INT32_MAX : x * (1 << bits);
+}
+
+/* The natural logarithm of a Q12.19 number of at least one, by the reference's rational function. */
+FUNCTION int32_t log_q26(int32_t x)
+{
+    enum { ROOT_OF_HALF = 1518500250, FOURTH_ROOT_OF_HALF = 1805811301, LOG_OF_TWO = 1488522236 };
+    /* Of two ways to split off a power of two, which lie half an octave apart, one leaves r near the fourth root. */
+    const int32_t zeros = __builtin_clz((uint32_t)x), other_zeros = __builtin_clz((uint32_t)high_product(x, ROOT_OF_HALF));
+    const int32_t r = smaller(saturating_shift_left(high_product(x << (zeros - 1), ROOT_OF_HALF), 1),
+                              saturating_shift_left(x, other_zeros - 1));
+    const int32_t octaves = larger((12 - zeros) * (1 << 25) + (1 << 23), (13 - other_zeros) * (1 << 25) - (1 << 23));
+    const int32_t p = (int32_t)(((int64_t)r + FOURTH_ROOT_OF_HALF + 1) >> 1), q = 2 * (r - FOURTH_ROOT_OF_HALF);
+    const int32_t square = high_product(q, q);
+    const int32_t numerator = high_product(q, r) + high_product(high_product(q, square), 117049297);
+    const int32_t excess = high_product(p, 1057819769 + q + high_product(127690142, square)) + high_product(638450708, q);
+    const int32_t inverse = inverse_of_twice((int32_t)(((int64_t)excess + 0x80000000) >> 1));
+    return 2 * (high_product(octaves, LOG_OF_TWO) + high_product(shift_right_rounded(numerator, 6), inverse));
 }

@@ -6,9 +6,17 @@ from collections.abc import Callable
 import numpy as np
 
 from codegen.fixed_point import activation_range, quantise_multiplier, rescale
-from codegen.graph import Operator, Tensor
+from codegen.graph import Operator, Tensor, UnsupportedError, require
 from codegen.kernels.checks import NUMBER_TYPES, common_type
-from codegen.kernels.elementwise import centred, elementwise_step, rescaled, stored
+from codegen.kernels.elementwise import (
+    centred,
+    elementwise_step,
+    lowered_sum,
+    operand_names,
+    raised_term,
+    rescaled,
+    stored,
+)
 from codegen.kernels.tables import CODES
 from codegen.step import Lowered, Step, Target
 from codegen.thumb.elementwise import Line
@@ -21,6 +29,17 @@ FLOAT_EXPRESSIONS = {
     "DIV": "a / b",
     "SQUARED_DIFFERENCE": "(a - b) * (a - b)",
     "PRELU": "a >= 0 ? a : a * b",
+    "FLOOR_DIV": "floor_float(a / b)",
+    "FLOOR_MOD": "floor_mod_float(a, b)",
+}
+# Unsigned arithmetic wraps where signed arithmetic would be undefined.
+PLAIN_INTEGER_EXPRESSIONS = {
+    "ADD": "(uint32_t)a + (uint32_t)b",
+    "SUB": "(uint32_t)a - (uint32_t)b",
+    "MUL": "(uint32_t)a * (uint32_t)b",
+    "DIV": "quotient(a, b)",
+    "FLOOR_DIV": "floor_quotient(a, b)",
+    "FLOOR_MOD": "(uint32_t)a - (uint32_t)floor_quotient(a, b) * (uint32_t)b",
 }
 CHOICES = {"MAXIMUM": "a > b ? a : b", "MINIMUM": "a < b ? a : b"}
 
@@ -73,11 +92,19 @@ def _squared_difference(operator: Operator, a: Tensor, b: Tensor, output: Tensor
     return stored(rescaled(f"squared({left} - {right})", common_scale**2 / (headroom**2 * output.scale)), output)
 
 
+def _ratio(operator: Operator, a: Tensor, b: Tensor, output: Tensor) -> str:
+    factor = np.float32(a.scale) / (np.float32(b.scale) * np.float32(output.scale))
+    multiplier, shift = quantise_multiplier(float(factor))
+    ratio = f"rescaled_ratio({centred('a', a)}, {centred('b', b)}, {multiplier}, {shift})"
+    return stored(ratio, output, activation_range(operator))
+
+
 INTEGER_EXPRESSIONS: dict[str, Callable[[Operator, Tensor, Tensor, Tensor], str | Line]] = {
     "ADD": _sum,
     "SUB": _sum,
     "MUL": _product,
     "PRELU": _product,
+    "DIV": _ratio,
     "SQUARED_DIFFERENCE": _squared_difference,
 }
 
@@ -85,11 +112,17 @@ INTEGER_EXPRESSIONS: dict[str, Callable[[Operator, Tensor, Tensor, Tensor], str 
 def binary(operator: Operator, target: Target) -> Step:
     a, b, output = operator.input(0), operator.input(1), operator.output
     has_int8_slopes = operator.kind == "PRELU" and a.dtype == np.int16 and b.dtype == np.int8
-    allowed = ("float32",) if operator.kind == "DIV" else NUMBER_TYPES
-    is_float = common_type(a, a if has_int8_slopes else b, output, allowed=allowed) == "float32"
+    allowed: tuple[str, ...] = ("float32",) if operator.kind.startswith("FLOOR") else NUMBER_TYPES
+    if operator.kind in (*PLAIN_INTEGER_EXPRESSIONS, *CHOICES):
+        allowed += ("int32",)
+    kind = common_type(a, a if has_int8_slopes else b, output, allowed=allowed)
     if operator.kind in CHOICES:
         expression = CHOICES[operator.kind]
-    elif is_float:
+    elif kind == "int32":
+        if len(output.scales) or operator.options.get("FusedActivationFunction"):
+            raise UnsupportedError("int32 tensors are supported only without a scale and an activation")
+        expression = PLAIN_INTEGER_EXPRESSIONS[operator.kind]
+    elif kind == "float32":
         expression = stored(FLOAT_EXPRESSIONS[operator.kind], output, activation_range(operator))
     else:
         formula = INTEGER_EXPRESSIONS[operator.kind](operator, a, b, output)
@@ -107,4 +140,17 @@ def _line_step(line: Line, a: Tensor, b: Tensor, output: Tensor, target: Target)
     return step
 
 
-KERNELS: dict[str, Callable[[Operator, Target], Lowered]] = dict.fromkeys([*FLOAT_EXPRESSIONS, *CHOICES], binary)
+def add_many(operator: Operator, target: Target) -> Step:
+    sources, output = [operator.input(index) for index in range(len(operator.inputs))], operator.output
+    names = operand_names(len(sources))
+    if common_type(*sources, output, allowed=("int8", "float32")) == "float32":
+        return elementwise_step(sources, output, " + ".join(names))
+    require(len({(tensor.scale, tensor.zero_point) for tensor in sources}) == 1, "its inputs must be quantised alike")
+    total = " + ".join(raised_term(name, sources[0]) for name in names)
+    return elementwise_step(sources, output, lowered_sum(total, sources[0], output))
+
+
+KERNELS: dict[str, Callable[[Operator, Target], Lowered]] = {
+    **dict.fromkeys([*FLOAT_EXPRESSIONS, *CHOICES], binary),
+    "ADD_N": add_many,
+}

@@ -12,7 +12,7 @@ from codegen.step import Spare, Step
 from codegen.thumb.assembly import OutOfReachError, Routine
 from codegen.thumb.fir import Fir
 from codegen.thumb.float_product import FloatProduct
-from codegen.thumb.integer_product import Int8Product, IntegerProduct
+from codegen.thumb.integer_product import Int8Product, IntegerProduct, SharedInt8Product
 from codegen.thumb.planar import PlanarFilter
 from codegen.thumb.product import Product
 from codegen.thumb.stepwise import StepwiseFilter
@@ -35,7 +35,8 @@ def _product(layer: Filter, runs: np.ndarray) -> Product:
             raise OutOfReachError
         return IntegerProduct(*shared)
     is_one_run = layer.window.is_pointwise and layer.window.output_pixels == layer.groups == 1
-    return Int8Product(*shared, layer.bias_for_raw_inputs, layer.scaling, is_one_run)
+    kind = SharedInt8Product if layer.shares_weights else Int8Product
+    return kind(*shared, layer.bias_for_raw_inputs, layer.scaling, is_one_run)
 
 
 def _multiply_cycles(product: Product, pixels: int) -> float:
@@ -48,7 +49,8 @@ def matrix_step(layer: Filter) -> Step:
     rows_are_runs = layer.groups == 1 and window.columns.dilation == 1
     runs = window.rows.kernel if rows_are_runs else 1
     product = _product(layer, layer.kernel.reshape(layer.channels, runs, -1))
-    if rows_are_runs and layer.source.dtype == np.int8 and window.columns.kernel > window.columns.stride:
+    is_plain_int8 = layer.source.dtype == np.int8 and not layer.shares_weights
+    if rows_are_runs and is_plain_int8 and window.columns.kernel > window.columns.stride:
         cycles = _multiply_cycles(product, window.output_pixels)
         cycles += window.output_pixels * (WIDENING_CYCLES * product.step_count + CALL_CYCLES)
         strips = [strip for pixels in (4, 3) if (strip := _strip_step(layer, pixels, cycles))]
@@ -68,7 +70,7 @@ def _tile_step(layer: Filter, product: Product, runs: int, rows_are_runs: bool) 
     if last_pixels or not whole_tiles:
         routines["widen_pixel"] = product.widen(runs, run_bytes // 4, rows_are_pixels=False)
     patch_bytes = runs * run_bytes * (not rows_are_runs or window.rows.is_padded or window.columns.is_padded)
-    sum_bytes = 4 * product.tile_pixels * layer.channels * (layer.source.dtype == np.int16)
+    sum_bytes = 4 * product.tile_pixels * layer.channels if layer.leaves_sums else 0
     values = {"rows_are_runs": rows_are_runs, "run_pitch": run_bytes, "patch_bytes": patch_bytes}
     step = _step(layer, product, last_pixels, routines, "convolution_tiles.c.j2", values)
     return replace(step, scratch_bytes=product.tile_bytes + patch_bytes + sum_bytes)
@@ -116,6 +118,9 @@ def _step(
     spare = None
     if layer.groups == 1 and layer.window.output_pixels >= MIN_TILES_TO_STAGE * product.tile_pixels:
         spare = Spare(stream[0].nbytes, layer.channels // product.block_channels)
+    tables = layer.output_tables if layer.leaves_sums else {}
+    if layer.shares_weights:
+        tables["weight_sums"] = layer.kernel.sum(axis=(1, 2), dtype=np.int32)
     may_overlap = layer.groups == 1 and not product.reads_input_directly
     return Step(
         body=render(
@@ -127,11 +132,7 @@ def _step(
             stages=bool(spare),
             **values,
         ),
-        reads={
-            "input": layer.source,
-            "weights": stream,
-            **(layer.output_tables if layer.source.dtype == np.int16 else {}),
-        },
+        reads={"input": layer.source, "weights": stream, **tables},
         writes={"output": layer.operator.output},
         spare=spare,
         overlaps={layer.source: Overlap(layer.lead_bytes(pixels_read_ahead=1))} if may_overlap else {},

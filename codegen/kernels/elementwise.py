@@ -13,15 +13,17 @@ from codegen.memory_plan import Overlap
 from codegen.rendering import c_number, render
 from codegen.step import Step
 
+TERM_BITS = 19
+
 
 def elementwise_step(
     sources: Sequence[Tensor], output: Tensor, expression: str, table: np.ndarray | None = None
 ) -> Step:
-    """`expression` sees the sources' elements as `a` and `b`, and `table`."""
+    """`expression` sees the sources' elements by `operand_names`, and `table`."""
     shape = np.broadcast_shapes(*(source.shape for source in sources))
     settle_shape(output, shape)
     nest = Nest.over(shape, *(broadcast_strides(source.shape, len(shape)) for source in sources))
-    named = dict(zip("ab", sources, strict=False))
+    named = dict(zip(operand_names(len(sources)), sources, strict=True))
     reads: dict[str, Tensor | np.ndarray] = {f"input_{name}": source for name, source in named.items()}
     unroll = 8 if len(expression) < 80 else 2
     return Step(
@@ -32,6 +34,10 @@ def elementwise_step(
         writes={"output": output},
         overlaps={s: Overlap() for s in sources if s.size == output.size and _can_share_bytes(s, output)},
     )
+
+
+def operand_names(count: int) -> list[str]:
+    return ["abc"[index] if index < 3 else f"x{index}" for index in range(count)]
 
 
 def _can_share_bytes(source: Tensor, output: Tensor) -> bool:
@@ -54,3 +60,13 @@ def stored(expression: str, output: Tensor, bounds: tuple[float, float] | None =
     if output.dtype.kind == "f":
         return f"clamp_float({expression}, {c_number(low)}, {c_number(high)})"
     return f"clamp({expression} + {output.zero_point}, {low}, {high})"
+
+
+def raised_term(name: str, tensor: Tensor) -> str:
+    """An int8 element as the reference adds it to others of the same units."""
+    return f"{centred(name, tensor)} * {1 << TERM_BITS}"
+
+
+def lowered_sum(total: str, source: Tensor, output: Tensor) -> str:
+    """The stored output for a sum of `raised_term`."""
+    return stored(rescaled(total, source.scale / ((1 << TERM_BITS) * output.scale)), output)

@@ -86,7 +86,22 @@ class Filter:
         if self.high_word_multipliers is not None:
             return {"bias": self.bias.astype(np.int32), "multipliers": self.high_word_multipliers}
         multipliers, shifts = self.scaling.multipliers.astype(np.int32), self.scaling.shifts.astype(np.int8)
+        if self.shares_weights and self.has_one_scale:
+            multipliers, shifts = multipliers[:1], shifts[:1]
         return {"bias": self.bias, "multipliers": multipliers, "shifts": shifts}
+
+    @property
+    def shares_weights(self) -> bool:
+        return self.source.dtype == np.int8 and self.groups == 1 and "SharesWeights" in self.operator.options
+
+    @property
+    def has_one_scale(self) -> bool:
+        return len(self.operator.input(1).scales) == 1
+
+    @property
+    def leaves_sums(self) -> bool:
+        """Whether the assembly stops at 32-bit sums, which C then finishes."""
+        return self.source.dtype == np.int16 or self.shares_weights
 
     @property
     def bias_for_raw_inputs(self) -> np.ndarray:

@@ -41,4 +41,8 @@ def zeros_like(operator: Operator, target: Target) -> Folded:
     return Folded([np.zeros(operator.output.shape, operator.output.dtype)])
 
 
-KERNELS = {"SHAPE": shape, "ZEROS_LIKE": zeros_like}
+def broadcast_shapes(operator: Operator, target: Target) -> Folded:
+    return Folded([np.array(np.broadcast_shapes(*(operator.input(index).values.tolist() for index in range(2))))])
+
+
+KERNELS = {"SHAPE": shape, "BROADCAST_ARGS": broadcast_shapes, "ZEROS_LIKE": zeros_like}

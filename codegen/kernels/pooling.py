@@ -1,12 +1,15 @@
-"""Average and maximum pooling."""
+"""Average, maximum and root-mean-square pooling."""
 
+from collections.abc import Callable
+
+from codegen.building import floats, like
 from codegen.fixed_point import activation_range
 from codegen.graph import Operator, require
 from codegen.kernels.checks import common_type
 from codegen.kernels.window import Window
 from codegen.memory_plan import Overlap
 from codegen.rendering import render
-from codegen.step import Step, Target
+from codegen.step import Expansion, Lowered, Step, Target
 
 
 def pool(operator: Operator, target: Target) -> Step:
@@ -37,4 +40,24 @@ def pool(operator: Operator, target: Target) -> Step:
     )
 
 
-KERNELS = {"AVERAGE_POOL_2D": pool, "MAX_POOL_2D": pool}
+def root_mean_square(operator: Operator, target: Target) -> Expansion:
+    source, output = operator.input(), operator.output
+    common_type(source, output, allowed=("float32",))
+    Window.of(operator, operator.options["FilterHeight"], operator.options["FilterWidth"])
+    squares, means, roots = like(source, source.shape), like(output, output.shape), like(output, output.shape)
+    activation = {"FusedActivationFunction": operator.options.get("FusedActivationFunction", 0)}
+    return Expansion(
+        [
+            Operator("SQUARE", [source], [squares]),
+            Operator("AVERAGE_POOL_2D", [squares], [means], operator.options | {"FusedActivationFunction": 0}),
+            Operator("SQRT", [means], [roots]),
+            Operator("ADD", [roots, floats(0)], [output], activation),
+        ]
+    )
+
+
+KERNELS: dict[str, Callable[[Operator, Target], Lowered]] = {
+    "AVERAGE_POOL_2D": pool,
+    "MAX_POOL_2D": pool,
+    "L2_POOL_2D": root_mean_square,
+}

@@ -29,9 +29,15 @@ FLOAT_EXPRESSIONS = {
     "RSQRT": "1 / sqrt_float(a)",
     "EXP": "exp_float(a)",
     "LOG": "log_float(a)",
+    "SIN": "sine_float(a, 0)",
+    "COS": "sine_float(a, 1)",
+    "FLOOR": "floor_float(a)",
+    "CEIL": "-floor_float(-a)",
+    "ROUND": "round_to_even_float(a)",
 }
+CAST_ONLY = ("bool", "uint32")
 INT8_ONLY = ("ELU", "HARD_SWISH")
-FLOAT_ONLY = ("NEG", "SQUARE", "SQRT", "EXP", "LOG", "RELU_N1_TO_1")
+FLOAT_ONLY = ("NEG", "SQUARE", "SQRT", "EXP", "LOG", "RELU_N1_TO_1", "SIN", "COS", "FLOOR", "CEIL", "ROUND")
 
 
 def unary(operator: Operator, target: Target) -> Step:
@@ -53,10 +59,9 @@ def unary(operator: Operator, target: Target) -> Step:
 
 def _integer_expression(operator: Operator, source: Tensor, output: Tensor) -> str:
     scale, output_scale, value = source.scale, output.scale, centred("a", source)
-    if operator.kind == "RELU6":  # the reference only clamps, whatever the output's scale
-        return "clamp(a, {}, {})".format(*stored_range(source, 0, 6))
-    if operator.kind == "RELU":
-        return stored(rescaled(value, scale / output_scale), output, stored_range(output, 0, math.inf))
+    if operator.kind in ("RELU", "RELU6"):
+        bounds = stored_range(output, 0, 6 if operator.kind == "RELU6" else math.inf)
+        return stored(rescaled(value, scale / output_scale), output, bounds)
     if operator.kind == "ABS":
         return stored(rescaled(f"larger({value}, -{value})", scale / output_scale), output)
     if operator.kind == "RSQRT":
@@ -86,9 +91,11 @@ def convert(operator: Operator, target: Target) -> Lowered:
     if source.dtype == np.float16 and source.data is not None:
         return Folded([source.values])
     for tensor in (source, output):
-        common_type(tensor, allowed=(*NUMBER_TYPES, "uint8", "int32"))
+        common_type(tensor, allowed=(*NUMBER_TYPES, "uint8", "int32", *(CAST_ONLY if operator.kind == "CAST" else ())))
     if operator.kind == "CAST":
-        expression = "a" if output.dtype.kind == "f" else "(int32_t)a"
+        expression = {"f": "a", "b": "a != 0"}.get(
+            output.dtype.kind, "a" if output.dtype == np.uint32 else "(int32_t)a"
+        )
     elif output.dtype.kind == "f":
         expression = f"{c_number(source.scale)} * (float){centred('a', source)}"
     elif source.dtype.kind == "f":

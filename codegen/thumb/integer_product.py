@@ -230,3 +230,20 @@ class Int8Product(IntegerProduct):
             operations += [op(f"add {{0}}, {{1}}, {{0}}, {doubling}", total, values.bias) for total in row]
             operations += requantise(row, values, self.scaling)
         return operations
+
+
+@dataclass(frozen=True)
+class SharedInt8Product(Int8Product):
+    """Leaves plain 32-bit sums, for C to finish. Its stream then serves every layer that has these weights."""
+
+    result_bytes = 4
+
+    def _parameter_words(self, members: np.ndarray) -> np.ndarray:
+        return self._fold_correction[members].astype(np.int32) if self.folded else np.zeros((len(members), 0), np.int32)
+
+    def _epilogue(self, pixels: int, first_word: int) -> list[Operation]:
+        operations = []
+        for channel, row in enumerate(self._sums(pixels) if self.folded else []):
+            correction = Value(address(WEIGHTS, 4 * (first_word + channel)))
+            operations += [op("add {0}, {1}, {0}, asr #8", total, correction) for total in row]
+        return operations + IntegerProduct._epilogue(self, pixels, first_word)

@@ -36,7 +36,7 @@ def deploy(content: bytes, engine: str, board: Identity, *, in_ram: bool = False
     require_engine(engine, board)
     graph = parse_graph(content)
     if engine == "tflm":
-        missing = sorted({operator.kind for operator in graph.operators} - set(board.engines[engine]))
+        missing = sorted({operator.kind for operator in graph.all_operators} - set(board.engines[engine]))
         require(not missing, f"the firmware's tflm engine lacks the operators {', '.join(missing)}")
         require_not_hybrid(graph)
         _require_room(board, in_ram, len(content), _largest_result_bytes(graph))
@@ -55,7 +55,7 @@ def _compile(graph: Graph) -> Program:
     try:
         return compile_graph(graph, Target.DSP)
     except UnsupportedError as error:
-        if all(operator.kind in OPERATOR_SETS["all"] for operator in graph.operators):
+        if all(operator.kind in OPERATOR_SETS["all"] for operator in graph.all_operators):
             error.args = (f"{error}. The tflm engine, on a board or in Renode, has all its operators",)
         raise
 

@@ -8,6 +8,7 @@ from codegen.audio_front_end import OPERATOR_NAME
 from codegen.graph import Graph, ModelError
 from codegen.native import NativeModel
 from codegen.tflite_reader import parse_graph
+from codegen.tflm_faults import tflm_fault
 from host.measuring.oracle import tflm_outputs
 
 FLOAT_TOLERANCE = 1e-4
@@ -19,23 +20,16 @@ def reference_outputs(
     """The outputs, and the name of what computed them."""
     if not graph.outputs:
         return None
-    if _suits_tflm(content, graph) and (outputs := tflm_outputs(content, inputs)):
+    fault = tflm_fault(parse_graph(content))
+    has_audio = any(operator.kind == OPERATOR_NAME for operator in graph.operators)
+    if not fault and not has_audio and (outputs := tflm_outputs(content, inputs)):
         return "TensorFlow Lite Micro's reference kernels", outputs
     try:
         outputs = NativeModel(graph).run([np.asarray(values)[None] for values in inputs])
     except ModelError:
         return None
-    return "evoboard's portable C on this computer", [values[0] for values in outputs]
-
-
-def _suits_tflm(content: bytes, graph: Graph) -> bool:
-    """It infers no shapes, and pads a quantised SPACE_TO_BATCH_ND with a value that it never sets."""
-    for declared, operator in zip(parse_graph(content).operators, graph.operators, strict=True):
-        was_resized = [t.shape for t in declared.outputs] != [t.shape for t in operator.outputs]
-        pads_wrongly = operator.kind == "SPACE_TO_BATCH_ND" and operator.output.dtype.kind != "f"
-        if operator.kind == OPERATOR_NAME or pads_wrongly or was_resized:
-            return False
-    return True
+    reason = f" (TFLM is wrong for this model: {fault})" if fault else ""
+    return f"evoboard's portable C on this computer{reason}", [values[0] for values in outputs]
 
 
 def agree(actual: bytes, expected: np.ndarray) -> bool:

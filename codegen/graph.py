@@ -39,6 +39,7 @@ class Tensor:
     initial: np.ndarray | None = None  # what a variable holds at the start, if not zero
     foreign_type: str = ""  # one that NumPy lacks, such as "int4" or "resource"
     has_free_sizes: bool = False  # then `shape` is a guess until its operator has been lowered
+    is_pruned: bool = False  # the device holds only some of its channels
 
     @classmethod
     def constant(cls, data: np.ndarray) -> "Tensor":

@@ -7,6 +7,7 @@ from codegen.graph import Graph, ModelError, Operator, UnsupportedError, require
 from codegen.history import keep_histories_in_place
 from codegen.kernels import INTERNAL_KERNELS, KERNELS
 from codegen.kernels.folding import INTEGER_ARITHMETIC, fold_integers
+from codegen.pruning import prune_channels
 from codegen.step import Alias, Expansion, Folded, Lowered, LoweredGraph, Place, Target
 from codegen.variables import resolve_variables
 
@@ -24,6 +25,8 @@ def lower_graph(graph: Graph, target: Target) -> LoweredGraph:
     lowered = LoweredGraph([], {tensor: Place(tensor) for tensor in graph.inputs})
     settled |= fuse_padding(graph)
     mark_shared_weights(graph)
+    if target is Target.DSP:  # the portable form stays plain, so that comparing the two checks this step
+        lowered.full_channels = prune_channels(graph)
     unsupported = []
     for index, operator in enumerate(graph.operators):
         try:

@@ -103,6 +103,8 @@ def compile_graph(original: Graph, target: Target) -> Program:
     for theirs, ours in zip(original.operators, graph.operators, strict=True):
         for tensor, settled in zip(theirs.outputs, ours.outputs, strict=True):
             tensor.shape, tensor.has_free_sizes = settled.shape, settled.has_free_sizes
+            if settled in lowered.full_channels:
+                tensor.shape, tensor.is_pruned = (*settled.shape[:-1], lowered.full_channels[settled]), True
     buffers = _buffers(graph, lowered)
     scratch = {t: Buffer(step.scratch_bytes, t, t) for t, (_, step) in enumerate(lowered.steps) if step.scratch_bytes}
     offsets = plan_memory([*buffers.values(), *scratch.values()])

@@ -99,3 +99,4 @@ class Place:
 class LoweredGraph:
     steps: list[tuple[int, Step]]  # each with its operator's index; an operator may have none, or several
     storage: dict[Tensor, Place]
+    full_channels: dict[Tensor, int] = field(default_factory=dict)  # of the tensors that have lost some

@@ -105,3 +105,20 @@ def test_arg_extremes(virtual_board, kind, axis):
     builder = ModelBuilder(0)
     builder.add(kind, [builder.input(40, 3, 40), [axis]], Tensor((3, 40) if axis == 0 else (40, 3), np.dtype(np.int32)))
     assert_equals_tflm(builder.graph(), virtual_board)
+
+
+@pytest.mark.parametrize("scale", [1 / 255, 0.0371, 19.3])
+def test_quantising_floats_beside_every_tie(virtual_board, scale):
+    ties = ((np.arange(-300, 300) + 0.5) * np.float32(scale)).astype(np.float32)
+    values = np.concatenate([(ties.view(np.int32) + step).view(np.float32) for step in (*range(-4, 5), -30, 30, 999)])
+    builder, values = ModelBuilder(0, "float32"), np.append(values, np.float32([1e6, -1e6]))
+    builder.add("QUANTIZE", [builder.input(len(values))], Tensor.quantised(values.shape, np.int8, scale, -100))
+    assert_equals_tflm(builder.graph(), virtual_board, [values])
+
+
+@pytest.mark.parametrize("shape", [(1,), (1, 1, 18), (5, 1, 18), (7, 1)])
+@pytest.mark.parametrize("kind", ["ADD", "MUL"])
+def test_runs_of_broadcast_arithmetic(virtual_board, kind, shape):
+    builder = ModelBuilder(len(shape))
+    builder.binary(kind, builder.input(1, 5, 7, 18), builder.constant(*shape))
+    assert_equals_tflm(builder.graph(), virtual_board)

@@ -245,3 +245,11 @@ def test_networks_whose_buffers_overlap(virtual_board, seed, dtype, kinds):
             x = builder.reshape(x, 1, x.shape[2], x.shape[1], x.shape[3])
         tensors.append(x)
     assert_equals_tflm(builder.graph(tensors[-1], tensors[2]), virtual_board)
+
+
+@pytest.mark.parametrize("height", [3, 16, 17])
+def test_sums_of_four_channels_at_once_do_not_overflow(virtual_board, height):
+    builder = ModelBuilder(0)
+    source = builder.input(2, height, 16, 8)
+    pooled = builder.pool(source, "AVERAGE_POOL_2D", (height, 16), (1, 1), Padding.VALID)
+    assert_equals_tflm(builder.graph(pooled, builder.reduce("MEAN", source, [1, 2])), virtual_board)

@@ -8,11 +8,38 @@ typedef union {
 
 INLINE int32_t squared(int32_t x) { return x * x; }
 
+INLINE int32_t rounded_mean(int32_t sum, int32_t count) { return (sum + (sum > 0 ? count / 2 : -count / 2)) / count; }
+
+#ifdef __ARM_FEATURE_DSP
+/* Adds four adjacent values to four 16-bit sums, which hold up to 256 each. */
+INLINE void add_bytes(uint32_t *even, uint32_t *odd, const int8_t *values)
+{
+    const uint32_t word = *(const loose_word *)values;
+    __asm__("sxtab16 %0, %0, %2\n\tsxtab16 %1, %1, %2, ror #8" : "+&r"(*even), "+r"(*odd) : "r"(word));
+}
+#endif
+
 INLINE int32_t round_float(float x)
 {
     const float bounded = clamp_float(x, -1e9f, 1e9f);
     const int32_t whole = (int32_t)bounded;
     return whole + (int32_t)(2 * (bounded - (float)whole));
+}
+
+static __attribute__((noinline, unused)) int32_t rounded_quotient(float x, float scale) { return round_float(x / scale); }
+
+/* Rounds x / scale, for a result that is then clamped to 8 bits. It divides only where a product is too near a tie. */
+INLINE int32_t byte_code(float x, float scale, float inverse_q16, int32_t zero_point)
+{
+    float product = x * inverse_q16;
+#if defined(__arm__) && defined(__ARM_FP) && defined(__ARM_FEATURE_SAT)
+    int32_t fixed;
+    __asm__("vcvt.s32.f32 %1, %1\n\tvmov %0, %1\n\tssat %0, #27, %0" : "=r"(fixed), "+t"(product));
+#else
+    const int32_t fixed = (int32_t)clamp_float(product, -67108864.0f, 67108864.0f);
+#endif
+    const int32_t raised = fixed + zero_point * 65536 + 0x8010;
+    return __builtin_expect((raised & 0xffe0) != 0, 1) ? raised >> 16 : rounded_quotient(x, scale) + zero_point;
 }
 
 /* Correctly rounded, for cores without the instruction. */

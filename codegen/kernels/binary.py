@@ -17,10 +17,13 @@ from codegen.kernels.elementwise import (
     rescaled,
     stored,
 )
+from codegen.kernels.loops import Nest, broadcast_strides
 from codegen.kernels.tables import CODES
+from codegen.rendering import render
 from codegen.step import Lowered, Step, Target
-from codegen.thumb.elementwise import Line
+from codegen.thumb.elementwise import Line, ScaledProduct
 
+MIN_RUN, MAX_REPEATS = 8, 96
 ADD_HEADROOM_BITS = {"int8": 20, "int16": 15}
 FLOAT_EXPRESSIONS = {
     "ADD": "a + b",
@@ -77,11 +80,14 @@ def _exact_line(results: np.ndarray, slopes: tuple[float, float], low: int, high
     return None
 
 
-def _product(operator: Operator, a: Tensor, b: Tensor, output: Tensor) -> str:
-    product = rescaled(f"{centred('a', a)} * {centred('b', b)}", a.scale * b.scale / output.scale)
+def _product(operator: Operator, a: Tensor, b: Tensor, output: Tensor) -> str | ScaledProduct:
+    factor, bounds = a.scale * b.scale / output.scale, activation_range(operator)
+    product = rescaled(f"{centred('a', a)} * {centred('b', b)}", factor)
     if operator.kind == "PRELU":
         product = f"(a >= {a.zero_point} ? {rescaled(centred('a', a), a.scale / output.scale)} : {product})"
-    return stored(product, output, activation_range(operator))
+    expression, (multiplier, shift) = stored(product, output, bounds), quantise_multiplier(factor)
+    fast = ScaledProduct(expression, (a.zero_point, b.zero_point, output.zero_point), multiplier, -shift, *bounds)
+    return fast if operator.kind == "MUL" and a.dtype == np.int8 and fast.is_in_reach else expression
 
 
 def _squared_difference(operator: Operator, a: Tensor, b: Tensor, output: Tensor) -> str:
@@ -99,7 +105,7 @@ def _ratio(operator: Operator, a: Tensor, b: Tensor, output: Tensor) -> str:
     return stored(ratio, output, activation_range(operator))
 
 
-INTEGER_EXPRESSIONS: dict[str, Callable[[Operator, Tensor, Tensor, Tensor], str | Line]] = {
+INTEGER_EXPRESSIONS: dict[str, Callable[[Operator, Tensor, Tensor, Tensor], str | Line | ScaledProduct]] = {
     "ADD": _sum,
     "SUB": _sum,
     "MUL": _product,
@@ -126,17 +132,27 @@ def binary(operator: Operator, target: Target) -> Step:
         expression = stored(FLOAT_EXPRESSIONS[operator.kind], output, activation_range(operator))
     else:
         formula = INTEGER_EXPRESSIONS[operator.kind](operator, a, b, output)
-        if isinstance(formula, Line):
-            return _line_step(formula, a, b, output, target)
+        if not isinstance(formula, str):
+            return _step_by_runs(formula, a, b, output, target)
         expression = formula
     return elementwise_step([a, b], output, expression)
 
 
-def _line_step(line: Line, a: Tensor, b: Tensor, output: Tensor, target: Target) -> Step:
-    step = elementwise_step([a, b], output, line.expression)
-    if target is Target.DSP and a.size == b.size == output.size:
-        routine = line.routine(output.size)
-        step.body, step.definitions = f"{routine.name}(input_a, input_b, output);", [routine.definition]
+def _step_by_runs(formula: Line | ScaledProduct, a: Tensor, b: Tensor, output: Tensor, target: Target) -> Step:
+    """In assembly, where both inputs have runs of adjacent elements. A single constant is repeated to make one."""
+    step = elementwise_step([a, b], output, formula.expression)
+    if target is not Target.DSP:
+        return step
+    shapes, repeated = [a.shape, b.shape], {}
+    if b.size == 1 and b.data is not None:
+        run = max(size for size in range(1, MAX_REPEATS + 1) if a.size % size == 0)
+        shapes, repeated = [(a.size // run, run), (run,)], {"input_b": np.full(run, b.data.item(), b.dtype)}
+    shape = np.broadcast_shapes(*shapes)
+    nest = Nest.over(shape, *(broadcast_strides(each, len(shape)) for each in shapes))
+    if nest.sizes and nest.strides[-1] == (1, 1) and nest.sizes[-1] >= MIN_RUN:
+        routine, outer = formula.routine(nest.sizes[-1]), Nest(nest.sizes[:-1], nest.strides[:-1])
+        step.body = render("runs.c.j2", nest=outer, run=nest.sizes[-1], name=routine.name)
+        step.definitions, step.reads = [routine.definition], step.reads | repeated
     return step
 
 

@@ -11,9 +11,11 @@ from codegen.kernels.checks import settle_shape
 from codegen.kernels.loops import Nest, broadcast_strides
 from codegen.memory_plan import Overlap
 from codegen.rendering import c_number, render
-from codegen.step import Step
+from codegen.step import Step, Target
+from codegen.thumb.elementwise import look_up
 
 TERM_BITS = 19
+MIN_LOOK_UPS, MIN_LOOK_UPS_TO_STAGE = 32, 512  # that repay a routine, and a copy of the table in RAM
 
 
 def elementwise_step(
@@ -34,6 +36,20 @@ def elementwise_step(
         writes={"output": output},
         overlaps={s: Overlap() for s in sources if s.size == output.size and _can_share_bytes(s, output)},
     )
+
+
+def look_up_step(source: Tensor, output: Tensor, results: np.ndarray, target: Target) -> Step:
+    """`results` has the output for each 8-bit input, from the lowest."""
+    span = np.iinfo(output.dtype)
+    by_byte = np.roll(results.clip(span.min, span.max).astype(output.dtype), np.iinfo(source.dtype).min)
+    step = elementwise_step([source], output, "table[(uint8_t)a]", by_byte)
+    if target is Target.DSP and source.size >= MIN_LOOK_UPS:
+        routine = look_up(source.size)
+        step.definitions, step.body = [routine.definition], f"{routine.name}(input_a, table, output);"
+        if source.size >= MIN_LOOK_UPS_TO_STAGE:
+            step.scratch_bytes = by_byte.nbytes
+            step.body = f"copy_bytes(scratch, table, {by_byte.nbytes});\n{routine.name}(input_a, scratch, output);"
+    return step
 
 
 def operand_names(count: int) -> list[str]:

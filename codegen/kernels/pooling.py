@@ -6,6 +6,7 @@ from codegen.building import floats, like
 from codegen.fixed_point import activation_range
 from codegen.graph import Operator, require
 from codegen.kernels.checks import common_type
+from codegen.kernels.reduction import MAX_PACKED_TERMS
 from codegen.kernels.window import Window
 from codegen.memory_plan import Overlap
 from codegen.rendering import render
@@ -20,7 +21,8 @@ def pool(operator: Operator, target: Target) -> Step:
     require(operator.output.shape[3] == channels, "its input and output have different channels")
     low, high = activation_range(operator)
     averages = operator.kind == "AVERAGE_POOL_2D"
-    packs = target is Target.DSP and kind == "int8" and not averages and (low, high) == (-128, 127)
+    packs = target is Target.DSP and kind == "int8" and (low, high) == (-128, 127)
+    packs = packs and not (averages and window.taps > MAX_PACKED_TERMS)
     pixel_bytes = channels * source.dtype.itemsize
     body = render(
         "pooling.c.j2",

@@ -11,6 +11,7 @@ from codegen.memory_plan import Overlap
 from codegen.rendering import c_number, render
 from codegen.step import Step, Target
 
+MAX_PACKED_TERMS = 256  # of int8, whose sum fits half a word
 LOGICAL_REDUCTIONS = {"REDUCE_ALL": (1, "total && value"), "REDUCE_ANY": (0, "total || value")}
 
 
@@ -47,7 +48,13 @@ def reduce(operator: Operator, target: Target) -> Step:
         return Nest.over([source.shape[a] for a in chosen], [strides[a] for a in chosen], counter=counter)
 
     nests = {"outer": nest(kept, "i"), "inner": nest(axes, "j")}
-    body = render("reduction.c.j2", dtype=source.dtype, start=start, combine=combine, finish=finish, **nests)
+    template, outer = "reduction.c.j2", nests["outer"]
+    adds_bytes = (
+        target is Target.DSP and kind == "int8" and operator.kind in ("MEAN", "SUM") and count <= MAX_PACKED_TERMS
+    )
+    if adds_bytes and outer.strides[-1:] == [(1,)] and outer.sizes[-1] % 4 == 0:
+        template, outer.sizes[-1], outer.strides[-1] = "reduction_packed.c.j2", outer.sizes[-1] // 4, (4,)
+    body = render(template, dtype=source.dtype, start=start, combine=combine, finish=finish, **nests)
     return Step(body, {"input": source}, {"output": output})
 
 

@@ -29,6 +29,10 @@ class OutputScaling:
         scaled = int(rescale(total, self.multipliers[channel], self.shifts[channel])) + self.zero_point
         return min(max(scaled, self.low), self.high)
 
+    def apply_to_all(self, totals: np.ndarray) -> np.ndarray:
+        """The last axis is the channels."""
+        return (rescale(totals, self.multipliers, self.shifts) + self.zero_point).clip(self.low, self.high)
+
 
 def sum_bounds(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The least and the greatest sum that each row of weights can give with int8 inputs."""

@@ -56,6 +56,16 @@ def hard_swish_int8(source: Tensor, output: Tensor) -> np.ndarray:
     return shift_right_rounded(product, -shift) + output.zero_point
 
 
+def two_slopes(
+    source: Tensor, output: Tensor, slope: float = 1, bounds: tuple[float, float] = (-math.inf, math.inf)
+) -> np.ndarray:
+    """The identity above zero and `slope` below it, for every 8-bit code."""
+    centred = np.arange(256) + np.iinfo(source.dtype).min - source.zero_point
+    above = rescale(centred, *quantise_multiplier(source.scale / output.scale))
+    below = rescale(centred, *quantise_multiplier(source.scale * abs(slope) / output.scale))
+    return (np.where(centred >= 0, above, -below if slope < 0 else below) + output.zero_point).clip(*bounds)
+
+
 def elu_int8(source: Tensor, output: Tensor) -> np.ndarray:
     real = np.float32(source.scale) * (CODES - source.zero_point).astype(np.float32)
     curve = np.where(real < 0, np.exp(real.clip(max=0), dtype=np.float64).astype(np.float32) - 1, real)

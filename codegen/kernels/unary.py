@@ -9,7 +9,7 @@ from codegen.fixed_point import quantise_multiplier, stored_range
 from codegen.graph import Operator, Tensor, require
 from codegen.kernels import tables
 from codegen.kernels.checks import NUMBER_TYPES, common_type
-from codegen.kernels.elementwise import centred, elementwise_step, rescaled, stored
+from codegen.kernels.elementwise import MIN_LOOK_UPS, centred, elementwise_step, look_up_step, rescaled, stored
 from codegen.rendering import c_number
 from codegen.step import Folded, Lowered, Step, Target
 
@@ -35,6 +35,7 @@ FLOAT_EXPRESSIONS = {
     "CEIL": "-floor_float(-a)",
     "ROUND": "round_to_even_float(a)",
 }
+PIECEWISE_LINEAR = {"RELU": (1, 0, math.inf), "RELU6": (1, 0, 6), "LEAKY_RELU": (None, -math.inf, math.inf)}
 CAST_ONLY = ("bool", "uint32")
 INT8_ONLY = ("ELU", "HARD_SWISH")
 FLOAT_ONLY = ("NEG", "SQUARE", "SQRT", "EXP", "LOG", "RELU_N1_TO_1", "SIN", "COS", "FLOOR", "CEIL", "ROUND")
@@ -52,25 +53,33 @@ def unary(operator: Operator, target: Target) -> Step:
         table = tables.sigmoid_int8(source, is_tanh=kind == "TANH")
     elif kind in INT8_ONLY:
         table = (tables.elu_int8 if kind == "ELU" else tables.hard_swish_int8)(source, output)
+    elif kind in PIECEWISE_LINEAR and source.dtype == np.int8 and source.size >= MIN_LOOK_UPS:
+        table = tables.two_slopes(source, output, *_slope_and_bounds(operator))
     else:
         return elementwise_step([source], output, _integer_expression(operator, source, output))
-    return elementwise_step([source], output, "table[a + 128]", table.clip(-128, 127).astype(np.int8))
+    return look_up_step(source, output, table, target)
+
+
+def _slope_and_bounds(operator: Operator) -> tuple[float, tuple[int, int]]:
+    """For a function that is the identity above zero: its slope below zero, and its least and greatest code."""
+    slope, low, high = PIECEWISE_LINEAR[operator.kind]
+    return operator.options["Alpha"] if slope is None else slope, stored_range(operator.output, low, high)
 
 
 def _integer_expression(operator: Operator, source: Tensor, output: Tensor) -> str:
     scale, output_scale, value = source.scale, output.scale, centred("a", source)
-    if operator.kind in ("RELU", "RELU6"):
-        bounds = stored_range(output, 0, 6 if operator.kind == "RELU6" else math.inf)
-        return stored(rescaled(value, scale / output_scale), output, bounds)
     if operator.kind == "ABS":
         return stored(rescaled(f"larger({value}, -{value})", scale / output_scale), output)
     if operator.kind == "RSQRT":
         multiplier, shift = quantise_multiplier(1 / float(np.sqrt(scale) * output_scale))
         root = stored(f"rescale(inverse_root_q20({value}), {multiplier}, {max(shift - 20, -31)})", output)
         return f"{value} <= 0 ? {np.iinfo(output.dtype).max} : {root}"
-    alpha = operator.options["Alpha"]
-    leak = f"{'-' * bool(alpha < 0)}{rescaled(value, scale * abs(alpha) / output_scale)}"
-    return stored(f"({value} >= 0 ? {rescaled(value, scale / output_scale)} : {leak})", output)
+    slope, bounds = _slope_and_bounds(operator)
+    result = rescaled(value, scale / output_scale)
+    if slope != 1:
+        leak = f"{'-' if slope < 0 else ''}{rescaled(value, scale * abs(slope) / output_scale)}"
+        result = f"({value} >= 0 ? {result} : {leak})"
+    return stored(result, output, bounds)
 
 
 def _sigmoid_int16(kind: str, scale: float) -> str:
@@ -98,6 +107,11 @@ def convert(operator: Operator, target: Target) -> Lowered:
         )
     elif output.dtype.kind == "f":
         expression = f"{c_number(source.scale)} * (float){centred('a', source)}"
+    elif source.dtype.kind == "f" and output.dtype.itemsize == 1 and 2**-100 < output.scale < 2**100:
+        span, scales = np.iinfo(output.dtype), f"{c_number(output.scale)}, {c_number(65536 / output.scale)}"
+        expression = f"clamp(byte_code(a, {scales}, {output.zero_point}), {span.min}, {span.max})"
+    elif source.dtype.itemsize == output.dtype.itemsize == 1 and source.size >= MIN_LOOK_UPS:
+        return look_up_step(source, output, tables.two_slopes(source, output), target)
     elif source.dtype.kind == "f":
         expression = stored(f"round_float(a / {c_number(output.scale)})", output)
     else:

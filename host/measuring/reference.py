@@ -18,7 +18,7 @@ def reference_outputs(
     content: bytes, graph: Graph, inputs: Sequence[np.ndarray]
 ) -> tuple[str, list[np.ndarray]] | None:
     """The outputs, and the name of what computed them."""
-    if not graph.outputs:
+    if not graph.outputs or any(tensor.is_pruned for tensor in graph.outputs):  # of a model that was cut short
         return None
     fault = tflm_fault(parse_graph(content))
     has_audio = any(operator.kind == OPERATOR_NAME for operator in graph.operators)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from tflite import Padding
 
-from benchmarks.detectors import sample_filter
+from benchmarks.detectors import detector, sample_filter
 from benchmarks.model_builder import ModelBuilder
 from codegen.building import Chain, last_rows, variable_handle
 from codegen.graph import Graph, ModelError, Operator
@@ -161,3 +161,16 @@ def test_filters_of_samples_equal_tflm(virtual_board, taps, stride, shift, bias_
     builder = ModelBuilder(0, "int16")
     sample_filter(builder, builder.input(1, 215, 1, 1), taps, stride, shift, bias_type)
     assert_equals_tflm(builder.graph(), virtual_board)
+
+
+def test_the_tflm_engine_keeps_a_detectors_state(renode_board):
+    graph, runner = detector(2, 8, decimates=True), renode_board.runner
+    runner.upload(deploy(serialise_graph(graph), "tflm", runner.identity).image)
+    runner.load("tflm")
+    inputs = random_calls(graph.inputs[0], 6)
+    (expected,) = NativeModel(graph).stream([inputs])
+    assert len(np.unique(expected)) > 3
+    for values, scores in zip(inputs, expected, strict=True):
+        runner.write_input(0, values.tobytes())
+        runner.run()
+        assert runner.read_output(0, scores.nbytes) == scores.tobytes()

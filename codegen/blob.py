@@ -4,6 +4,8 @@ import struct
 import tempfile
 from pathlib import Path
 
+from codegen.graph import Graph
+from codegen.listening import require_detector
 from codegen.memory_plan import align
 from codegen.program import Program
 from codegen.rendering import C_SOURCES, render
@@ -15,10 +17,12 @@ SPAN = struct.Struct("<2I")
 SECTION_ALIGNMENT_BYTES = 16
 
 
-def build_blob(program: Program) -> bytes:
+def build_blob(program: Program, graph: Graph) -> bytes:
+    if graph.metadata.listening:
+        require_detector(graph)
     with tempfile.TemporaryDirectory() as folder:
         source = Path(folder, "blob.c")
-        source.write_text(render("blob.c.j2", program=program), encoding="utf-8")
+        source.write_text(render("blob.c.j2", program=program, graph=graph), encoding="utf-8")
         code = build_cortex_m_image([source], C_SOURCES / "blob.ld", ["-fropi"])
     spans = b"".join(SPAN.pack(span.offset, span.size_bytes) for span in (*program.inputs, *program.outputs))
     code_offset = align(HEADER.size + len(spans), SECTION_ALIGNMENT_BYTES)

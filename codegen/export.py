@@ -7,8 +7,9 @@ from typing import Any
 from codegen.audio_front_end import OPERATOR_NAME
 from codegen.graph import Graph, Tensor, require
 from codegen.kernels.audio import AudioPlan, audio_plan
+from codegen.listening import require_detector
 from codegen.program import compile_graph
-from codegen.rendering import C_SOURCES, render
+from codegen.rendering import C_SOURCES, render, template_names
 from codegen.self_test import MULTIPLIERS, self_test
 from codegen.step import Target
 from codegen.tflm import OPERATOR_SETS, arena_bound_bytes, resolver_header
@@ -19,6 +20,8 @@ EXPORT_VERSION = 1
 def export_files(graph: Graph, name: str = "model") -> dict[str, str]:
     """The text of each file, by its path within the export."""
     require(re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name), f"the name {name!r} is not a C identifier")
+    if graph.metadata.listening:
+        require_detector(graph)
     programs = {target.value: compile_graph(graph, target) for target in Target}
     values = {"name": name, "graph": graph, "programs": programs, "stream": _stream(graph)}
     description: dict[str, Any] = {
@@ -29,6 +32,8 @@ def export_files(graph: Graph, name: str = "model") -> dict[str, str]:
     description |= graph.metadata.model_dump(include={"labels", "sample_rate", "columns"}, exclude_none=True)
     if graph.metadata.data_kind:
         description["task"] = graph.metadata.task
+    if graph.metadata.listening:
+        description["listening"] = graph.metadata.listening.model_dump()
     sources = {f"{name}_{target}.c": render("export/model.c.j2", target=target, **values) for target in programs}
     sources[f"{name}_self_test.c"] = render(
         "export/self_test.c.j2", test=self_test(graph), multipliers=MULTIPLIERS, **values
@@ -43,8 +48,21 @@ def export_files(graph: Graph, name: str = "model") -> dict[str, str]:
         "model.json": json.dumps(description, indent=2) + "\n",
         "CMakeLists.txt": render("export/CMakeLists.txt.j2", sources=sources, **values),
         "zephyr/module.yml": render("export/module.yml.j2", **values),
-        "example/main.c": render("export/example.c.j2", **values),
         "example/CMakeLists.txt": render("export/example_CMakeLists.txt.j2", **values),
+        **_example_files(graph, name, uses_floats=uses_floats),
+    }
+
+
+def _example_files(graph: Graph, name: str, *, uses_floats: bool) -> dict[str, str]:
+    """A detector of sounds gets an application that listens to a microphone."""
+    if graph.metadata.listening and graph.inputs[0].dtype == "int16":
+        templates = [template for template in template_names() if template.startswith("microphone/")]
+        return {
+            template.replace("microphone", "example", 1).removesuffix(".j2"): render(template, name=name)
+            for template in templates
+        }
+    return {
+        "example/main.c": render("export/example.c.j2", graph=graph, name=name),
         "example/prj.conf": render("export/example_prj.conf.j2", uses_floats=uses_floats),
     }
 

@@ -7,6 +7,17 @@ METADATA_VERSION = 2
 MAX_SAMPLE_RATE_HZ = 1_000_000
 
 
+class Listening(BaseModel):
+    """How a detector's scores become events. `csrc/listen.h` has the rule."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    threshold: int = Field(ge=-1000, le=1000)  # an int8 code of the output; above 127 nothing is reported
+    lock_out_steps: int = Field(ge=1, le=1_000_000)
+    late_s: float = Field(gt=0, le=3600)  # how long after an event's end a report still counts
+    false_alarms_per_hour: float = Field(gt=0)  # what the threshold was chosen for
+
+
 class Metadata(BaseModel):
     """All is empty for a model from elsewhere."""
 
@@ -19,3 +30,4 @@ class Metadata(BaseModel):
     data_kind: str | None = None
     columns: list[str] | None = None
     data_fingerprint: str | None = None  # of the recordings that it was searched on
+    listening: Listening | None = None

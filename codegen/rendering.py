@@ -54,3 +54,7 @@ _environment.filters.update(c_type=c_type, c_number=c_number, c_string=c_string,
 
 def render(template: str, **values: Any) -> str:
     return _environment.get_template(template).render(values)
+
+
+def template_names() -> list[str]:
+    return _environment.list_templates()

@@ -89,10 +89,17 @@ def pick(
     *,
     max_ms: float | None = None,
     max_mj: float | None = None,
+    max_load: float | None = None,
     max_flash_bytes: int | None = None,
     max_ram_bytes: int | None = None,
 ) -> Result:
-    limits = {"max_ms": max_ms, "max_mj": max_mj, "max_flash_bytes": max_flash_bytes, "max_ram_bytes": max_ram_bytes}
+    limits = {
+        "max_ms": max_ms,
+        "max_mj": max_mj,
+        "max_load": max_load,
+        "max_flash_bytes": max_flash_bytes,
+        "max_ram_bytes": max_ram_bytes,
+    }
     return picked_json(Path(run), pick_model(Path(run), checked(Limits, limits)))
 
 

@@ -25,7 +25,8 @@ def run(arguments: Namespace) -> cli.Outcome:
     figures = result.score.figures
     tables = [table(listing.title, listing.headings, listing.rows) for listing in result.task.listings(figures)]
     scored = "All of the data" if result.part == "all" else f"The {result.part} part"
-    return cli.Outcome(result.as_json(), [*result.notes, *tables, f"{scored}: {result.task.verdict(figures)}"])
+    verdict = f"{scored}: {result.task.verdict(figures)}"
+    return cli.Outcome(result.as_json(), [*result.notes, *tables, verdict, *result.task.remarks(figures)])
 
 
 if __name__ == "__main__":

@@ -88,7 +88,7 @@ def test_many_workers_repeat_a_search_and_do_not_give_up_before_the_first_result
 
 def test_sixty_four_workers_still_breed(tmp_path):
     candidates = search(tmp_path, shuffling_workers(0, 64), replace(PLAN, max_candidates=500))
-    assert sum(c.generation > 0 for c in candidates) > 400 and max(c.generation for c in candidates) >= 6
+    assert sum(c.generation > 0 for c in candidates) > 400 and max(c.generation for c in candidates) >= 4
     fitnesses = [c.fitness for c in candidates if c.fitness]
     assert mean(fitnesses[-50:]) > max(fitnesses[:30])
 

@@ -61,7 +61,10 @@ def add_group_argument(parser: ArgumentParser) -> None:
 
 def add_limit_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--max-ms", type=float, help="limit on one inference, front end included")
-    parser.add_argument("--max-mj", type=float, help="limit on the energy of one inference")
+    parser.add_argument("--max-mj", type=float, help="limit on the energy of one inference, or second of listening")
+    parser.add_argument(
+        "--max-load", type=float, metavar="PERCENT", help="limit on a detector's share of the processor"
+    )
     parser.add_argument("--max-flash-bytes", type=int)
     parser.add_argument("--max-ram-bytes", type=int)
 

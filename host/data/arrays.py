@@ -49,6 +49,9 @@ class ArraySource:
         self.words = [word for word in class_names or sorted(present, key=_word_order) if word in present]
         self.holds_numbers = not class_names and all(_is_numeric(roles["y"]) for roles in self._parts.values())
 
+    def require_words(self) -> None:
+        """Arrays always have a y."""
+
     def catalogue(self, targets: Targets, options: DataOptions) -> Catalogue:
         reader = self._reader(options)
         entries = [

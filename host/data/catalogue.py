@@ -25,6 +25,7 @@ class Targets:
 
     labels: list[str]
     by_word: Mapping[str, Target]  # a word that is not here is not used
+    without_word: Target | None = None  # of files outside any folder. Such a task reads label files too
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -50,6 +51,10 @@ class Catalogue:
     noise: list[Path] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     unused_words: list[str] = field(default_factory=list)
+    root: Path | None = None
+
+    def short_name(self, entry: Entry) -> str:
+        return Path(entry.name).relative_to(self.root).as_posix() if self.root else entry.name
 
     @property
     def fingerprint(self) -> str:

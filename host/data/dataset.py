@@ -47,10 +47,7 @@ class Dataset:
     source_rate_hz: int = 0
     centres: tuple[float, ...] = ()  # of each column in the training part
     spreads: tuple[float, ...] = ()
-
-    @property
-    def is_empty(self) -> bool:
-        return not any(self.examples_file(part).stat().st_size for part in self.counts)
+    false_alarms_per_hour: float = 1.0  # what a detector may raise
 
     def batches(self, part: str) -> Iterator[np.ndarray]:
         yield from self.form.read_batches(self.examples_file(part).open("rb"))

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from host.data.catalogue import NOISE_FOLDER, PART_NAMES, Catalogue, Entry, Targets
+from host.data.catalogue import NOISE_FOLDER, PART_NAMES, Catalogue, Entry, Target, Targets
 from host.data.options import DataOptions
 from host.data.reading import Readable
 from host.data.sources import is_hidden, visible_children
@@ -26,6 +26,7 @@ MIN_GROUP_FOLDERS = 3
 class _File:
     path: Path
     folder: Path  # of its class
+    target: Target
     part: str | None
     kind: str | None
 
@@ -33,22 +34,35 @@ class _File:
 class FolderSource:
     holds_numbers = False
 
-    def __init__(self, root: Path, kinds: Mapping[str, Readable]) -> None:
-        self._root = root
+    def __init__(self, place: Path, kinds: Mapping[str, Readable]) -> None:
+        """The `place` may also be one file."""
+        self._place = place
+        self._root = place if place.is_dir() else place.parent
         self._kinds = kinds
-        self._folders = _class_folders(root)
-        self._noise = [path for path in _files(root / NOISE_FOLDER) if self._kind_of(path)]
+        self._folders = _class_folders(place) if place.is_dir() else []
+        self._noise = [path for path in _files(place / NOISE_FOLDER) if self._kind_of(path)]
         self.words = sorted({_word(folder) for folder, _ in self._folders})
         self.has_noise = bool(self._noise)
 
+    def require_words(self) -> None:
+        if self._place != self._root:
+            raise InputError(f"{self._place} is not a folder, an .npz file, or a tar or zip archive")
+        if not self.words:
+            raise InputError(
+                f"{self._root} has no subfolders; put the recordings of each class in a folder of its name"
+            )
+
     def catalogue(self, targets: Targets, options: DataOptions) -> Catalogue:
-        listed = _listed_parts(self._root)
-        everything = [
-            _File(path=path, folder=folder, part=part or self._listed_part(path, listed), kind=self._kind_of(path))
-            for folder, part in self._folders
-            if _word(folder) in targets.by_word
-            for path in _files(folder)
-        ]
+        listed = _listed_parts(self._root) if self._place.is_dir() else {}
+        everything = []
+        for folder, part in self._folders:
+            if (target := targets.by_word.get(_word(folder))) is not None:
+                everything += [self._file(path, folder, target, part, listed) for path in _files(folder)]
+        if targets.without_word is not None:
+            loose = visible_children(self._root) if self._place.is_dir() else [self._place]
+            loose = [path for path in loose if path.is_file() and path.suffix.lower() not in NOTE_SUFFIXES]
+            everything += [self._file(path, self._root, targets.without_word, None, listed) for path in loose]
+            everything = [file for file in everything if file.path.suffix.lower() != ".txt"]
         kind = self._usual_kind(everything, targets, options)
         files = [file for file in everything if file.kind == kind]
         groups = _groups([file.path.relative_to(file.folder) for file in files], options.group_pattern)
@@ -56,10 +70,10 @@ class FolderSource:
         read = self._kinds[kind].read_files([file.path for file in files], tests, options)
         if read.people:
             groups = [group or person for group, person in zip(groups, read.people, strict=True)]
-        entries = []
-        for file, group, digest in zip(files, groups, read.digests, strict=True):
-            target = targets.by_word[_word(file.folder)]
-            entries.append(Entry(name=str(file.path), target=target, part=file.part, group=group, digest=digest))
+        entries = [
+            Entry(name=str(file.path), target=file.target, part=file.part, group=group, digest=digest)
+            for file, group, digest in zip(files, groups, read.digests, strict=True)
+        ]
         notes = []
         if ignored := [str(file.path) for file in everything if file.kind != kind]:
             notes.append(f"{len(ignored)} files are not {kind} data, such as {', '.join(ignored[:3])}")
@@ -70,18 +84,22 @@ class FolderSource:
             given_parts={part for _, part in self._folders if part} | set(listed.values()),
             noise=[path for path in self._noise if self._kind_of(path) == kind],
             notes=notes,
+            root=self._root,
             unused_words=[word for word in self.words if word not in targets.by_word],
         )
 
-    def _listed_part(self, path: Path, listed: Mapping[str, str]) -> str | None:
-        return listed.get(_list_key(str(path.relative_to(self._root))))
+    def _file(self, path: Path, folder: Path, target: Target, part: str | None, listed: Mapping[str, str]) -> _File:
+        part = part or listed.get(_list_key(str(path.relative_to(self._root))))
+        return _File(path=path, folder=folder, target=target, part=part, kind=self._kind_of(path))
 
     def _kind_of(self, path: Path) -> str | None:
         suffix = path.suffix.lower()
-        if suffix in NOTE_SUFFIXES:
+        for kind in self._kinds.values():
+            if suffix in kind.suffixes:
+                return kind.name
+        if suffix in NOTE_SUFFIXES or (path.parent == self._root and path != self._place):
             return None
-        # The first kind is audio, which takes whatever the others leave.
-        return next((kind.name for kind in reversed(list(self._kinds.values())) if kind.takes_suffix(suffix)), None)
+        return next((kind.name for kind in self._kinds.values() if kind.takes_other_files), None)
 
     def _usual_kind(self, files: list[_File], targets: Targets, options: DataOptions) -> str:
         counts = Counter(file.kind for file in files if file.kind)
@@ -124,8 +142,6 @@ def _class_folders(root: Path) -> list[tuple[Path, str | None]]:
         return [path for path in visible_children(folder) if path.is_dir() and path.name != NOISE_FOLDER]
 
     top = subfolders(root)
-    if not top:
-        raise InputError(f"{root} has no subfolders; put the recordings of each class in a folder of its name")
     if all(folder.name.lower() in PART_NAMES and subfolders(folder) for folder in top):
         parts = {folder: PART_NAMES[folder.name.lower()] for folder in top}
         return [

@@ -10,7 +10,7 @@ from host.data.download import PUBLIC_DATA, downloaded_folder
 from host.data.folders import FolderSource
 from host.data.options import DataOptions
 from host.data.reading import Readable
-from host.data.sources import BUILT_IN, data_folder
+from host.data.sources import BUILT_IN, data_folder, is_archive
 
 Data = str | Path | Arrays | None  # None is the built-in synthetic words
 
@@ -19,6 +19,9 @@ class Source(Protocol):
     words: list[str]  # the names of its folders, or the different values of its y
     holds_numbers: bool  # whether those are plain numbers, with no names given to them
     has_noise: bool
+
+    def require_words(self) -> None:
+        """Raises an InputError for data that is not sorted into any."""
 
     def catalogue(self, targets: Targets, options: DataOptions) -> Catalogue: ...
 
@@ -46,4 +49,6 @@ def open_source(data: Data, kinds: Mapping[str, Readable], scratch: Path) -> Sou
         return ArraySource(local, kinds)
     if local.suffix.lower() == ".npz" and local.is_file():
         return ArraySource(read_npz(local), kinds)
+    if local.is_file() and not is_archive(local):
+        return FolderSource(local, kinds)
     return FolderSource(data_folder(local, scratch), kinds)

@@ -10,6 +10,9 @@ from host.data.dataset import Form
 class DataOptions:
     task: str | None = None
     classes: Sequence[str] | None = None
+    detect: Sequence[str] | None = None
+    false_alarms_per_hour: float | None = None
+    sample_rate: int | None = None
     kind: str | None = None
     window: int | None = None  # rows
     columns: Sequence[str] | None = None

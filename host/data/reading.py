@@ -1,7 +1,7 @@
 """What a kind of data does to be read."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
@@ -25,6 +25,10 @@ class Reader(ABC):
     def examples(self, name: str, part: str) -> np.ndarray:
         """One or more along the first axis. Raises InputError."""
 
+    def blocks(self, name: str, rate_hz: int) -> Iterator[np.ndarray]:
+        """The whole recording as a stream, for a kind that has a medium."""
+        raise NotImplementedError
+
 
 @dataclass(frozen=True, kw_only=True)
 class Files:
@@ -40,9 +44,12 @@ class ArrayReader(Reader):
         self.parts = parts
         self.training = parts["train"] if "train" in parts else next(iter(parts.values()))
 
-    def examples(self, name: str, part: str) -> np.ndarray:
+    def values(self, name: str) -> np.ndarray:
         source, _, index = name.rstrip("]").partition("[")
-        return self.convert(self.parts[source][int(index)], part)
+        return self.parts[source][int(index)]
+
+    def examples(self, name: str, part: str) -> np.ndarray:
+        return self.convert(self.values(name), part)
 
     @abstractmethod
     def convert(self, values: np.ndarray, part: str) -> np.ndarray:
@@ -52,9 +59,8 @@ class ArrayReader(Reader):
 class Readable(ABC):
     name: ClassVar[str]
     array_axes: ClassVar[Container[int]]  # with the one for the examples
-
-    def takes_suffix(self, suffix: str) -> bool:
-        return False
+    suffixes: ClassVar[Container[str]] = ()  # of its files
+    takes_other_files: ClassVar[bool] = False  # those in a class's folder whose suffix no kind knows
 
     def read_files(self, paths: Sequence[Path], tests: Container[Path], options: DataOptions) -> Files:
         """The `tests` must not shape the examples."""

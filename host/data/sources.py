@@ -21,6 +21,11 @@ def visible_children(folder: Path) -> list[Path]:
     return sorted(path for path in folder.iterdir() if not is_hidden(path.name))
 
 
+def is_archive(path: Path) -> bool:
+    """A damaged one is still known by its name."""
+    return bool({".tar", ".tgz", ".zip"} & set(path.suffixes)) or zipfile.is_zipfile(path) or tarfile.is_tarfile(path)
+
+
 def data_folder(source: Path, scratch: Path) -> Path:
     """An archive is unpacked into `scratch`."""
     if source.is_dir():

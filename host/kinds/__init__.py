@@ -6,7 +6,7 @@ from host.kinds.kind import Kind
 from host.kinds.series import Series
 from host.kinds.table import Table
 
-# An array is of the first kind that takes it, and a file of the last.
+# An array is of the first kind that takes it.
 KINDS: dict[str, Kind] = {
     kind.name: kind
     for kind in (

@@ -11,6 +11,7 @@ from codegen.graph import Graph, require
 from host.data.catalogue import Catalogue
 from host.data.dataset import Dataset, Form
 from host.data.reading import Readable
+from host.kinds.medium import Medium
 from host.records.errors import InputError
 from host.space.front_end import FrontEnd, FrontEndBuilder
 
@@ -25,6 +26,7 @@ class Kind(Readable):
     example_axes: ClassVar[int]
     front_ends: ClassVar[Sequence[FrontEndBuilder]]  # each is a gene of its function's name
     default_space: ClassVar[Path]
+    medium: ClassVar[type[Medium] | None] = None  # for a kind that also comes as a stream
 
     @abstractmethod
     def describe(self, form: Form) -> str:

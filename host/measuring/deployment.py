@@ -46,7 +46,7 @@ def deploy(content: bytes, engine: str, board: Identity, *, in_ram: bool = False
         _require_room(board, in_ram, weight_bytes, result_bytes)
     program = _compile(graph)
     _require_room(board, in_ram, len(program.constants), program.arena_bytes)
-    image = build_blob(program)
+    image = build_blob(program, graph)
     _require_room(board, in_ram, len(image), program.arena_bytes)
     return Deployment(engine, content, graph, image, program, in_ram)
 

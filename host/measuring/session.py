@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from codegen.graph import Operator
+from codegen.listening import calls_per_s
 from codegen.tflite_writer import serialise_graph
 from host.board.client import ModelLostError
 from host.board.connection import Board
@@ -61,6 +62,7 @@ class _Session:
                 latency_ms=1000 * run.window_cycles[0] / self.runner.identity.clock_hz,
                 flash_bytes=len(model.image),
                 file_bytes=len(model.content),
+                calls_per_s=calls_per_s(model.graph),
                 ram_bytes=loaded.arena_bytes + run.stack_bytes,
             )
             if self.board.kit:
@@ -73,6 +75,7 @@ class _Session:
                     energy_mj=energy.energy_mj,
                     energy_spread_mj=energy.spread_mj,
                     idle_current_ma=energy.idle_current_ma,
+                    millivolts=self.board.kit.millivolts,
                 )
             if reference is None:
                 return result

@@ -4,15 +4,18 @@ from typing import Literal
 
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
+from host.records.errors import InputError
 from host.records.measurement import Measurement
 from host.records.section import Section
 
 TIE_BREAKING_WEIGHT = 0.01
+LOAD_MARGIN = 1.04  # for another compiler, and for a program that passes its samples in small blocks
 
 
 class Limits(Section):
     max_ms: PositiveFloat | None = None
     max_mj: PositiveFloat | None = None
+    max_load: PositiveFloat | None = None  # percent of the processor, while listening
     max_flash_bytes: PositiveInt | None = None
     max_ram_bytes: PositiveInt | None = None
     max_file_bytes: PositiveInt | None = None
@@ -20,7 +23,8 @@ class Limits(Section):
     def _shares(self, cost: Measurement) -> list[tuple[float, str]]:
         figures = (
             (cost.latency_ms, self.max_ms, "ms"),
-            (cost.energy_mj, self.max_mj, "mJ"),
+            (cost.charged_mj, self.max_mj, "mJ"),
+            (cost.load_percent and LOAD_MARGIN * cost.load_percent, self.max_load, "% load, with its margin,"),
             (cost.flash_bytes, self.max_flash_bytes, "bytes of flash"),
             (cost.ram_bytes, self.max_ram_bytes, "bytes of RAM"),
             (cost.file_bytes, self.max_file_bytes, "bytes of file"),
@@ -30,6 +34,10 @@ class Limits(Section):
             for value, limit, unit in figures
             if value is not None and limit is not None
         ]
+
+    def require_listener(self, is_listener: bool) -> None:
+        if self.max_load is not None and not is_listener:
+            raise InputError("--max-load limits a detector, which --detect asks for; other models take --max-ms")
 
     def violation(self, cost: Measurement) -> str | None:
         return "; ".join(text for share, text in self._shares(cost) if share > 1) or None
@@ -54,7 +62,7 @@ class Fitness(Section):
     def within(self, limits: Limits) -> "Fitness":
         """A limit says what the user can afford, so a cost that it bounds only breaks ties, unless they weigh it."""
         bounded = {"memory_weight"} if limits.max_flash_bytes or limits.max_ram_bytes else set()
-        if limits.max_ms or limits.max_mj:
+        if limits.max_ms or limits.max_mj or limits.max_load:
             bounded = {"memory_weight", "time_weight", "energy_weight"}
         return self.model_copy(update=dict.fromkeys(bounded - self.model_fields_set, TIE_BREAKING_WEIGHT))
 

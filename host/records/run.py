@@ -22,6 +22,7 @@ class Identity:
     preset: str | None = None
     pool: str | None = None
     seed: int = 0
+    false_alarms_per_hour: float | None = None
     limits: Limits = field(default_factory=Limits)
     fitness: Fitness = field(default_factory=Fitness)
     # These tables of the settings are only compared.

@@ -35,5 +35,5 @@ def run_results(summary: Summary) -> list[Table | str]:
         models_table(title, summary.models[:SHOWN_MODELS]),
         f"{best.file} on the test part: {best.task.verdict(best.test.figures)}",
         f"It takes {best.cost.in_words}, front end included.",
-        *best.task.remarks(best.score.figures, best.test.figures),
+        *best.task.remarks(best.test.figures),
     ]

@@ -19,6 +19,7 @@ from host.space.pool import START, GenePool
 from host.strategies import STRATEGIES
 from host.strategies.plan import Evolution, Plan
 from host.tasks import TASKS
+from host.tasks.detect import Detect
 from host.tasks.task import Task
 
 PAPER_POOLS = {"1d": "waveform", "2d": "stft"}
@@ -30,6 +31,9 @@ class Settings(Section):
     pool: Literal["1d", "2d"] | None = None
     task: str | None = None
     classes: list[str] | None = None
+    detect: list[str] | None = Field(default=None, min_length=1)
+    false_alarms_per_hour: PositiveFloat | None = None
+    sample_rate: int | None = Field(default=None, ge=1, le=192_000)
     kind: str | None = None
     window: PositiveInt | None = None
     columns: list[str] | None = None
@@ -57,8 +61,14 @@ class Settings(Section):
         for setting, name, table in named:
             if name is not None and name not in table:
                 raise ValueError(f"{setting} must be one of {', '.join(table)}, and is {name!r}")
+        self.limits.require_listener(self.detect is not None)
+        if self.detect is None and (self.false_alarms_per_hour or self.sample_rate):
+            raise ValueError("--false-alarms-per-hour and --sample-rate are for a detector, which --detect asks for")
+        if self.detect and self.task not in (None, Detect.name):
+            raise ValueError(f"--detect asks for a detector, and --task for {self.task}")
         if self.space:
             builders = [builder for kind in KINDS.values() for builder in kind.front_ends]
+            builders += [builder for kind in KINDS.values() if kind.medium for builder in kind.medium.front_ends]
             self.space.check({builder.__name__: builder for builder in builders})
         return self
 
@@ -67,6 +77,9 @@ class Settings(Section):
         return DataOptions(
             task=self.task,
             classes=self.classes,
+            detect=self.detect,
+            false_alarms_per_hour=self.false_alarms_per_hour,
+            sample_rate=self.sample_rate,
             kind=self.kind,
             window=self.window,
             columns=self.columns,

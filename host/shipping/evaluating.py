@@ -38,8 +38,8 @@ def evaluate_file(model: Path, data: Data, part: str | None = None, group_patter
         part = part or ("test" if holds_training_examples else "all")
         parts = PARTS if part == "all" else [part]
         dataset = task.decode(found, options, Path(scratch), parts)
-        if dataset.is_empty:
+        if task.is_empty(dataset):
             raise InputError(f"{data_name(data)} has no examples for this model in the part {part!r}")
         score = task.evaluate(graph, dataset, parts)
-    notes = [*found.notes, *found.reader.notes, *task.notes(score.figures, found)]
+    notes = task.notes(score.figures, found, dataset)
     return Evaluation(task=task, score=score, part=part, notes=notes)

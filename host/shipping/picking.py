@@ -35,6 +35,7 @@ def _choose(summary: Summary, limits: Limits) -> ResultModel:
         raise InputError(f"{summary.folder} has no finished model that runs")
     if limits.max_mj and any(model.cost.energy_mj is None for model in models):
         raise InputError("these models' energy is not known, because their board had no PPK2")
+    limits.require_listener(models[0].cost.calls_per_s is not None)
     fitting = [model for model in models if not limits.violation(model.cost)]
     if not fitting:
         nearest = min((model.cost for model in models), key=limits.used_share)

@@ -7,7 +7,7 @@ from host.space.front_end import FrontEnd
 from host.space.network import Network, Pair
 
 # Every other setting is cheaper when smaller.
-CHEAPER_WHEN_LARGER = ("stride", "frequency_stride", "hop_ms", "hop", "pool")
+CHEAPER_WHEN_LARGER = ("stride", "frequency_stride", "hop_ms", "hop", "pool", "steps_per_call", "frame_ms")
 
 
 def convolution(net: Network, channels: int, kernel: int, stride: int) -> None:
@@ -126,6 +126,11 @@ def flatten(net: Network) -> None:
         net.append("reshape", (1, 1, time * frequency * channels))
 
 
+def each_step(net: Network, steps_per_call: int, smoothing: int) -> None:
+    """A detector's neck, which keeps every step. Its task reads the settings."""
+    net.fold_frequency_into_channels()
+
+
 def linear(net: Network, units: int) -> None:
     flatten(net)
     net.append("dense", (1, 1, units))
@@ -143,16 +148,21 @@ def dropout(net: Network, percent: int) -> None:
 _TEMPORAL = (convolution, separable, inverted_residual, residual)
 _PLANAR = (convolution_2d, square_convolution, separable_2d, inverted_residual_2d, residual_2d)
 _SINGLE = (plain_convolution, plain_depthwise, max_pool, average_pool, batch_norm, instance_norm, relu)
-_NECKS = (global_average, global_maximum, flatten)
+_NECKS = (global_average, global_maximum, flatten, each_step)
+STREAM_NECK = each_step.__name__
+WHOLE_EXAMPLE_GENES = tuple(
+    block.__name__
+    for block in (global_average, global_maximum, flatten, linear, dense, instance_norm, max_pool, average_pool, relu)
+)
 NECKS = tuple(block.__name__ for block in _NECKS)  # one of them parts a genome's body from its head
 BLOCKS: dict[str, Callable[..., None]] = {
     block.__name__: block for block in (*_TEMPORAL, *_PLANAR, *_SINGLE, *_NECKS, linear, dense, dropout)
 }
 
 
-def build_body(front_end: FrontEnd, genome: Genome) -> Network:
+def build_body(front_end: FrontEnd, genome: Genome, *, is_causal: bool = False) -> Network:
     """The layers of every gene. A task then adds its own last ones."""
-    net = Network(front_end)
+    net = Network(front_end, is_causal=is_causal)
     net.append("input", front_end.shape)
     for position in range(1, len(genome)):
         net.current_gene = position

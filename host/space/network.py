@@ -7,6 +7,7 @@ from host.space.front_end import FrontEnd
 
 Shape = tuple[int, int, int]  # time, frequency, channels; or height, width, channels
 Pair = tuple[int, int]
+SLIDING_KINDS = ("convolution", "depthwise", "max_pool", "average_pool")
 Kind = Literal[
     "input", "reshape", "convolution", "depthwise", "dense", "max_pool", "average_pool", "mean", "maximum",
     "add", "subtract", "multiply", "inverse_root", "dropout",
@@ -26,14 +27,21 @@ class Layer:
     relu: bool = False
     dropped_share: float = 0.0
 
+    def causal_padding(self, frequencies: int) -> tuple[int, Pair]:
+        """The rows of the past that it reads, and the padding below and above its input's frequencies."""
+        past = max(0, (self.kernel[0] - 1) * self.dilation[0] + 1 - self.stride[0])
+        across = max(0, (self.shape[1] - 1) * self.stride[1] + self.kernel[1] - frequencies)
+        return past, (across // 2, across - across // 2)
+
 
 @dataclass
 class Network:
-    """Convolutions and pools pad to the same size."""
+    """Convolutions and pools pad to the same size. In a causal one, all padding along time is the past."""
 
     front_end: FrontEnd
     layers: list[Layer] = field(default_factory=list)
     current_gene: int = 0
+    is_causal: bool = False
 
     @property
     def last(self) -> int:

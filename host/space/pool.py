@@ -102,7 +102,8 @@ def _check_gene(name: str, choices: dict[str, list[int]], builders: Mapping[str,
     builder = builders.get(name)
     if builder is None:
         raise ValueError(f"there is no gene {name!r}; there are {', '.join(builders)}")
-    settings = list(inspect.signature(builder).parameters)[1:]
+    parameters = list(inspect.signature(builder).parameters.values())[1:]
+    settings = [parameter.name for parameter in parameters if parameter.kind is not parameter.KEYWORD_ONLY]
     if set(choices) != set(settings):
         raise ValueError(f"the gene {name!r} takes the settings {settings}, not {list(choices)}")
     for setting, values in choices.items():

@@ -8,7 +8,7 @@ from tflite import ActivationFunctionType, Padding
 
 from codegen.building import Chain, integers, like
 from codegen.graph import Tensor
-from host.space.network import Layer, Network
+from host.space.network import SLIDING_KINDS, Layer, Network
 
 MAX_BIAS = 2**24  # a larger one means that the channel's weights hardly matter, so their scale may grow
 MIN_RANGE = 1e-3
@@ -69,10 +69,21 @@ def quantised_chain(network: Network, parameters: Parameters, *, front_end: bool
         others = [tensors[source] for source in layer.sources[1:]]
         if layer.kind not in ("reshape", "dense", "dropout"):
             chain.reshape(1, *network.layers[layer.sources[0]].shape)
+        if network.is_causal and layer.kind in SLIDING_KINDS:
+            _append_causal_padding(chain, layer)
         if layer.kind != "dropout":
-            _append_layer(chain, layer, others, parameters.ranges[index], parameters.weights.get(index))
+            padding = Padding.VALID if network.is_causal else Padding.SAME
+            _append_layer(chain, layer, others, padding, parameters.ranges[index], parameters.weights.get(index))
         tensors.append(chain.last)
     return chain
+
+
+def _append_causal_padding(chain: Chain, layer: Layer) -> None:
+    past, sides = layer.causal_padding(chain.last.shape[2])
+    _, rows, frequencies, channels = chain.with_history(past).shape
+    if any(sides):
+        widths = integers([(0, 0), (0, 0), sides, (0, 0)])
+        chain.add("PAD", widths, output=(1, rows, frequencies + sum(sides), channels))
 
 
 def _activation_tensor(shape: tuple[int, ...], low: float, high: float) -> Tensor:
@@ -81,7 +92,9 @@ def _activation_tensor(shape: tuple[int, ...], low: float, high: float) -> Tenso
     return Tensor.quantised(shape, np.int8, scale, round(-128 - low / scale))
 
 
-def _append_layer(chain: Chain, layer: Layer, others: list[Tensor], span: tuple[float, float], weights: Any) -> None:
+def _append_layer(
+    chain: Chain, layer: Layer, others: list[Tensor], padding: int, span: tuple[float, float], weights: Any
+) -> None:
     shape = (1, layer.shape[2]) if layer.kind == "dense" else (1, *layer.shape)
     output = like(chain.last, shape) if layer.kind in KEEP_THEIR_UNITS else _activation_tensor(shape, *span)
     options: dict[str, Any] = {}
@@ -92,8 +105,8 @@ def _append_layer(chain: Chain, layer: Layer, others: list[Tensor], span: tuple[
         options["KeepDims"] = True
     elif layer.kind != "inverse_root":
         options["FusedActivationFunction"] = ActivationFunctionType.RELU if layer.relu else ActivationFunctionType.NONE
-    if layer.kind in ("convolution", "depthwise", "max_pool", "average_pool"):
-        options |= {"Padding": Padding.SAME, "StrideH": layer.stride[0], "StrideW": layer.stride[1]}
+    if layer.kind in SLIDING_KINDS:
+        options |= {"Padding": padding, "StrideH": layer.stride[0], "StrideW": layer.stride[1]}
         if weights:
             options |= {"DilationHFactor": layer.dilation[0], "DilationWFactor": layer.dilation[1]}
         else:

@@ -4,6 +4,7 @@ from host.data.loading import Source
 from host.data.options import DataOptions
 from host.records.errors import InputError
 from host.tasks.classify import Classify
+from host.tasks.detect import Detect
 from host.tasks.regress import Regress
 from host.tasks.task import Task
 
@@ -11,6 +12,7 @@ from host.tasks.task import Task
 TASKS: dict[str, Task] = {
     task.name: task
     for task in (
+        Detect(),
         Regress(),
         Classify(),
     )

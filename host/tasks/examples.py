@@ -67,7 +67,7 @@ class ExampleLesson(Lesson):
         self.codes = self._maker.codes("train")
         sample = self.codes[random.permutation(len(self.codes))[: self.calibration_examples]]
         self.input_scale, self.input_zero_point = input_units(network.front_end, sample)
-        self.calibration = self._varied(sample, random)
+        self._calibration = self._varied(sample, random)
         self.validation_codes, self.validation_targets = self._validation_with_copies()
         self._batches = self._endless_batches(self._with_copies(job))
 
@@ -78,6 +78,9 @@ class ExampleLesson(Lesson):
     def turns(self) -> np.ndarray:
         """How often each example is drawn in an epoch."""
         return np.ones(len(self.targets))
+
+    def calibration(self) -> np.ndarray:
+        return self._calibration
 
     def batch(self, progress: float, predict: Predict) -> tuple[np.ndarray, np.ndarray]:
         return next(self._batches)

@@ -39,7 +39,7 @@ class FeatureMaker:
         if held == wanted or not self._caches:
             yield from fitted
             return
-        path = self._path(repr((part, wanted)).encode())
+        path = _path(self.dataset.folder, repr((part, wanted)).encode())
         with FileLock(path.with_suffix(".lock")):
             _write_once(path, fitted)
             file = path.open("rb")
@@ -48,19 +48,25 @@ class FeatureMaker:
 
     def codes(self, part: str) -> np.ndarray:
         """Example, time, frequency, channel."""
+        batches = map(self.compute, self.inputs(part))
         if not self._caches:
-            return np.concatenate([self.compute(batch) for batch in self.inputs(part)])
-        path = self._path(part.encode() + serialise_graph(self.front_end.graph))
-        with FileLock(path.with_suffix(".lock")):
-            _write_once(path, map(self.compute, self.inputs(part)))
-            codes = np.asarray(np.memmap(path, np.int8, "r")).reshape(-1, *self.front_end.shape)
-        _evict_oldest(path.parent)
-        return codes
+            return np.concatenate(list(batches))
+        key = repr((part, self.front_end.form)).encode() + serialise_graph(self.front_end.graph)
+        return cached_codes(self.dataset.folder, key, batches).reshape(-1, *self.front_end.shape)
 
-    def _path(self, key: bytes) -> Path:
-        return (
-            self.dataset.folder / f"{hashlib.sha256(key + repr(self.front_end.form).encode()).hexdigest()[:16]}.derived"
-        )
+
+def cached_codes(folder: Path, key: bytes, batches: Iterable[np.ndarray]) -> np.ndarray:
+    """The `batches` in one row. They are not asked for if a worker has made them before."""
+    path = _path(folder, key)
+    with FileLock(path.with_suffix(".lock")):
+        _write_once(path, batches)
+        codes = np.asarray(np.memmap(path, np.int8, "r"))
+    _evict_oldest(folder)
+    return codes
+
+
+def _path(folder: Path, key: bytes) -> Path:
+    return folder / f"{hashlib.sha256(key).hexdigest()[:16]}.derived"
 
 
 def _write_once(path: Path, batches: Iterable[np.ndarray]) -> None:

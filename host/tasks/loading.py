@@ -32,4 +32,4 @@ def list_material(data: Data, options: DataOptions, scratch: Path) -> Material:
     """An archive is unpacked into `scratch`."""
     source = open_source(data, KINDS, scratch)
     task = choose_task(source, options)
-    return Material(task=task, found=source.catalogue(task.targets(source, options), options), options=options)
+    return Material(task=task, found=task.catalogue(source, options), options=options)

@@ -127,6 +127,7 @@ class Regress(Task):
         return source.holds_numbers and not all(float(word).is_integer() for word in source.words)
 
     def targets(self, source: Source, options: DataOptions) -> Targets:
+        source.require_words()
         if options.classes:
             raise InputError("a regression has no classes; leave out --classes")
         return Targets(labels=[], by_word={word: _number(word) for word in source.words})

@@ -22,6 +22,7 @@ from host.records.errors import InputError
 from host.records.genome import Genome
 from host.records.job import Lengths, Recipe, TrainingJob
 from host.records.score import Figures, Score
+from host.space.blocks import STREAM_NECK
 from host.space.front_end import FrontEnd, FrontEndBuilder
 from host.space.network import Network
 from host.space.pool import START, GenePool
@@ -44,7 +45,10 @@ class Lesson(ABC):
 
     input_scale: float  # of the front end's codes
     input_zero_point: int
-    calibration: np.ndarray  # codes, from which the ranges of the activations are taken
+
+    @abstractmethod
+    def calibration(self) -> np.ndarray:
+        """Codes, from which the ranges of the activations are taken."""
 
     @abstractmethod
     def batch(self, progress: float, predict: Predict) -> tuple[np.ndarray, np.ndarray]:
@@ -77,9 +81,19 @@ class Task(ABC):
     @abstractmethod
     def targets(self, source: Source, options: DataOptions) -> Targets: ...
 
+    def catalogue(self, source: Source, options: DataOptions) -> Catalogue:
+        return source.catalogue(self.targets(source, options), options)
+
+    def form(self, found: Catalogue, options: DataOptions) -> Form:
+        """Of the dataset to come."""
+        return found.reader.form
+
     @abstractmethod
     def decode(self, found: Catalogue, options: DataOptions, folder: Path, parts: Sequence[str]) -> Dataset:
         """Splits the recordings, and writes those of `parts` into `folder`."""
+
+    def is_empty(self, dataset: Dataset) -> bool:
+        return not any(dataset.counts.values())
 
     @abstractmethod
     def require_enough(self, dataset: Dataset) -> None:
@@ -96,6 +110,11 @@ class Task(ABC):
         return {builder.__name__: builder for builder in KINDS[dataset.form.kind].front_ends}
 
     def require_suitable(self, pool: GenePool, dataset: Dataset) -> None:
+        self.require_front_ends(pool, dataset)
+        if any(STREAM_NECK in names for names in pool.rules.values()):
+            raise InputError(f"the gene {STREAM_NECK} is for a detector, which --detect asks for")
+
+    def require_front_ends(self, pool: GenePool, dataset: Dataset) -> None:
         fitting = self.front_ends(dataset)
         if others := set(pool.rules[START]) - set(fitting):
             raise InputError(
@@ -129,9 +148,9 @@ class Task(ABC):
         """What summary.json says of a model beside its scores and its cost."""
         return {}
 
-    def notes(self, figures: Figures, found: Catalogue) -> list[str]:
-        """What `evaluate` adds about data that does not match the model."""
-        return []
+    def notes(self, figures: Figures, found: Catalogue, dataset: Dataset) -> list[str]:
+        """What `evaluate` says about the data."""
+        return [*found.notes, *found.reader.notes]
 
     @abstractmethod
     def verdict(self, figures: Figures) -> str:
@@ -140,13 +159,17 @@ class Task(ABC):
     @abstractmethod
     def cards(self, part: str, figures: Figures) -> list[Card]: ...
 
-    def remarks(self, validation: Figures, test: Figures) -> list[str]:
+    def remarks(self, figures: Figures) -> list[str]:
         """What a user must know beside the score."""
         return []
 
-    def listings(self, figures: Figures) -> list[Listing]:
-        """For the terminal."""
+    def places(self, figures: Figures) -> list[Listing]:
+        """Where the model was wrong."""
         return []
+
+    def listings(self, figures: Figures) -> list[Listing]:
+        """For the terminal, which has no plots."""
+        return self.places(figures)
 
     def charts(self, figures: Figures) -> dict[str, Chart]:
         """Of the test part."""

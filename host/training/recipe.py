@@ -66,7 +66,7 @@ class Training:
 
     def _result(self, *, stopped_early: bool) -> Trained:
         weights = self._model.weights
-        ranges = self._model.ranges(self._lesson.calibration)
+        ranges = self._model.ranges(self._lesson.calibration())
         if not np.isfinite(list(ranges.values())).all():
             raise DivergedError
         parameters = Parameters(

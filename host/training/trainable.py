@@ -7,7 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from host.records.job import Recipe
-from host.space.network import Layer, Network
+from host.space.network import SLIDING_KINDS, Layer, Network
 from host.training.inheritance import Weights
 
 NORMALISATION_MOMENTUM = 0.9
@@ -119,38 +119,47 @@ class Trainable:
         results = [(tf.cast(codes, tf.float32) - zero_point) * scale]
         for index, layer in enumerate(self._network.layers[1:], start=1):
             x, *others = (results[source] for source in layer.sources)
+            padding = "SAME"
+            if self._network.is_causal and layer.kind in SLIDING_KINDS:
+                x, padding = _with_past(x, layer), "VALID"
             if index in self._variables:
                 kernel, *vectors = self._variables[index]
-                x = _depthwise(x, kernel, layer) if layer.kind == "depthwise" else _convolution(x, kernel, layer)
+                weigh = _depthwise if layer.kind == "depthwise" else _convolution
+                x = weigh(x, kernel, layer, padding)
                 if layer.normalised:
                     x = _normalised(x, vectors, is_training=step is not None)
                 else:
                     x = tf.nn.bias_add(x, vectors[0])
             elif layer.kind in ("max_pool", "average_pool"):
                 pool = tf.nn.max_pool2d if layer.kind == "max_pool" else tf.nn.avg_pool2d
-                x = pool(x, layer.kernel, layer.stride, "SAME")
+                x = pool(x, layer.kernel, layer.stride, padding)
             elif layer.kind == "dropout":
                 x = x if step is None else tf.nn.experimental.stateless_dropout(x, layer.dropped_share, (step, index))
             elif layer.kind == "reshape":
-                x = tf.reshape(x, (-1, *layer.shape))
+                x = tf.reshape(x, (x.shape[0], -1, *layer.shape[1:]))
             else:
                 x = SIMPLE_LAYERS[layer.kind](x, *others)
             results.append(tf.nn.relu(x) if layer.relu else x)
         return results
 
 
-def _convolution(x: tf.Tensor, kernel: tf.Variable, layer: Layer) -> tf.Tensor:
+def _with_past(x: tf.Tensor, layer: Layer) -> tf.Tensor:
+    past, sides = layer.causal_padding(x.shape[2])
+    return tf.pad(x, ((0, 0), (past, 0), sides, (0, 0))) if past or any(sides) else x
+
+
+def _convolution(x: tf.Tensor, kernel: tf.Variable, layer: Layer, padding: str) -> tf.Tensor:
     if layer.kernel != (1, 1) or layer.stride != (1, 1):
-        return tf.nn.conv2d(x, kernel, layer.stride, "SAME")
+        return tf.nn.conv2d(x, kernel, layer.stride, padding)
     # A plain product spares oneDNN its changes of layout.
     product = tf.matmul(tf.reshape(x, (-1, kernel.shape[2])), tf.reshape(kernel, kernel.shape[2:]))
-    return tf.reshape(product, (-1, *layer.shape))
+    return tf.reshape(product, (x.shape[0], -1, *layer.shape[1:]))
 
 
-def _depthwise(x: tf.Tensor, kernel: tf.Variable, layer: Layer) -> tf.Tensor:
+def _depthwise(x: tf.Tensor, kernel: tf.Variable, layer: Layer, padding: str) -> tf.Tensor:
     # TensorFlow wants one stride for both axes, and a temporal layer has only one frequency.
     strides, taps = (1, layer.stride[0], layer.stride[0], 1), tf.reshape(kernel, (*layer.kernel, -1, 1))
-    return tf.nn.depthwise_conv2d(x, taps, strides, "SAME", dilations=layer.dilation)
+    return tf.nn.depthwise_conv2d(x, taps, strides, padding, dilations=layer.dilation)
 
 
 def _normalised(x: tf.Tensor, vectors: list[tf.Variable], *, is_training: bool) -> tf.Tensor:

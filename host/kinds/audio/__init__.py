@@ -14,6 +14,7 @@ from host.data.reading import ArrayReader, Files
 from host.kinds.audio.front_ends import log_mel, magnitude, mfcc, stft, waveform
 from host.kinds.audio.noise import read_noises, silence_clips, synthetic_noise, vary_sound
 from host.kinds.audio.reading import BASE_RATE_HZ, AudioArrayReader, AudioReader, resample_clips
+from host.kinds.audio.streams import Sound
 from host.kinds.frames import vary_frames
 from host.kinds.kind import MISFIT, PRESETS, Kind, Variation, values_up_to
 from host.space.front_end import FrontEnd
@@ -28,16 +29,15 @@ class Audio(Kind):
     dtype = "int16"
     example_axes = 1
     array_axes = (2,)
+    suffixes = (".wav", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".aif", ".aiff", ".au", ".caf", ".w64", ".rf64")
+    takes_other_files = True  # libsndfile goes by the content
     front_ends = (magnitude, log_mel, mfcc, waveform, stft)
     default_space = PRESETS / "audio.toml"
+    medium = Sound
 
     def describe(self, form: Form) -> str:
         assert form.sample_rate
         return f"clips of {form.shape[0] / form.sample_rate:g} s"
-
-    def takes_suffix(self, suffix: str) -> bool:
-        """libsndfile goes by the content."""
-        return True
 
     def read_files(self, paths: Sequence[Path], tests: Container[Path], options: DataOptions) -> Files:
         digests = [file_digest(path) for path in paths]

@@ -1,7 +1,7 @@
 """Decodes audio to 16-bit mono."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -37,23 +37,43 @@ def to_int16(samples: np.ndarray) -> np.ndarray:
     return np.rint(samples).clip(-FULL_SCALE, FULL_SCALE - 1).astype(np.int16)
 
 
-def read_recording(path: Path, max_seconds: float = MAX_RECORDING_SECONDS) -> Recording:
+@contextmanager
+def _opened(path: Path) -> Iterator[soundfile.SoundFile]:
     try:
         with soundfile.SoundFile(path) as file:
-            rate_hz, frames = file.samplerate, file.frames
-            if frames > MAX_RECORDING_SECONDS * rate_hz:
-                raise InputError(f"{path}: it is longer than the limit of {MAX_RECORDING_SECONDS:g} s")
-            wanted = min(frames, round(max_seconds * rate_hz))
-            sizes = [min(BLOCK_FRAMES, wanted - start) for start in range(0, wanted, BLOCK_FRAMES)]
-            blocks = [file.read(size, "float32", always_2d=True).mean(axis=1) for size in sizes]
+            yield file
     except soundfile.LibsndfileError as error:
         raise InputError(f"{path}: {error.error_string.rstrip('.')}") from error
-    samples = np.concatenate([np.zeros(0, np.float32), *blocks])
-    if not len(samples) or not np.isfinite(samples).all():
-        raise InputError(f"{path}: it holds no valid samples")
-    if rate_hz != BASE_RATE_HZ:
-        samples = soxr.resample(samples, rate_hz, BASE_RATE_HZ)
-    return Recording(to_int16(samples * FULL_SCALE), frames / rate_hz, rate_hz)
+
+
+def _mono_blocks(file: soundfile.SoundFile, frames: int, rate_hz: int) -> Iterator[np.ndarray]:
+    resampler = soxr.ResampleStream(file.samplerate, rate_hz, 1) if file.samplerate != rate_hz else None
+    made = 0
+    while frames > 0:
+        block = file.read(min(BLOCK_FRAMES, frames), "float32", always_2d=True).mean(axis=1)
+        if not np.isfinite(block).all():
+            raise InputError(f"{file.name}: it holds samples that are not numbers")
+        frames = frames - len(block) if len(block) else 0
+        if resampler:
+            block = resampler.resample_chunk(block, last=frames == 0)
+        made += len(block)
+        yield to_int16(block * FULL_SCALE)
+    if not made:
+        raise InputError(f"{file.name}: it holds no valid samples")
+
+
+def read_blocks(path: Path, rate_hz: int) -> Iterator[np.ndarray]:
+    """Of any length."""
+    with _opened(path) as file:
+        yield from _mono_blocks(file, file.frames, rate_hz)
+
+
+def read_recording(path: Path, max_seconds: float = MAX_RECORDING_SECONDS) -> Recording:
+    with _opened(path) as file:
+        if file.frames > MAX_RECORDING_SECONDS * file.samplerate:
+            raise InputError(f"{path}: it is longer than the limit of {MAX_RECORDING_SECONDS:g} s")
+        blocks = _mono_blocks(file, min(file.frames, round(max_seconds * file.samplerate)), BASE_RATE_HZ)
+        return Recording(np.concatenate(list(blocks)), file.frames / file.samplerate, file.samplerate)
 
 
 def resample_clips(clips: np.ndarray, from_hz: int, to_hz: int, samples: int) -> np.ndarray:
@@ -97,6 +117,9 @@ class AudioReader(Reader):
             self._shortened.add(name)
         return resample_clips(samples[None], BASE_RATE_HZ, BASE_RATE_HZ, count * size).reshape(count, size)
 
+    def blocks(self, name: str, rate_hz: int) -> Iterator[np.ndarray]:
+        return read_blocks(Path(name), rate_hz)
+
 
 class AudioArrayReader(ArrayReader):
     def __init__(self, parts: Mapping[str, np.ndarray], sample_rate: np.ndarray | None) -> None:
@@ -113,6 +136,9 @@ class AudioArrayReader(ArrayReader):
     def convert(self, values: np.ndarray, part: str) -> np.ndarray:
         clip = to_int16(values.astype(np.float32) * self._gain)
         return resample_clips(clip[None], self.source_rate_hz, BASE_RATE_HZ, self.form.shape[0])
+
+    def blocks(self, name: str, rate_hz: int) -> Iterator[np.ndarray]:
+        yield to_int16(soxr.resample(self.values(name).astype(np.float32) * self._gain, self.source_rate_hz, rate_hz))
 
 
 def _peak(samples: np.ndarray) -> float:

@@ -17,7 +17,6 @@ from host.kinds.image.reading import ImageArrayReader, ImageReader, resize_image
 from host.kinds.kind import PRESETS, Kind
 from host.space.front_end import FrontEnd
 
-SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm")
 MAX_SENSOR_COLUMNS = 16  # wider arrays of bytes are pictures
 MAX_SHIFT = 0.05  # of a side
 MAX_PATCH = 0.5
@@ -36,15 +35,13 @@ class Image(Kind):
     dtype = "uint8"
     example_axes = 3
     array_axes = (3, 4)
+    suffixes = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm")
     front_ends = (pixels,)
     default_space = PRESETS / "image.toml"
 
     def describe(self, form: Form) -> str:
         height, width, colours = form.shape
         return f"{'grey' if colours == 1 else 'colour'} images of {width} by {height}"
-
-    def takes_suffix(self, suffix: str) -> bool:
-        return suffix in SUFFIXES
 
     def read_files(self, paths: Sequence[Path], tests: Container[Path], options: DataOptions) -> Files:
         digests = [file_digest(path) for path in paths]

@@ -14,6 +14,7 @@ from host.kinds.frames import SIGNAL_GAIN_DB, vary_frames
 from host.kinds.kind import PRESETS, Kind, values_up_to
 from host.kinds.series.front_ends import raw, spectrum, with_scaling
 from host.kinds.series.reading import SeriesArrayReader, SeriesReader
+from host.kinds.series.streams import Rows
 from host.space.front_end import FrontEnd
 
 
@@ -26,14 +27,13 @@ class Series(Kind):
     dtype = "float32"
     example_axes = 2
     array_axes = (2, 3)
+    suffixes = (".csv", ".tsv")
     front_ends = (raw, spectrum)
     default_space = PRESETS / "series.toml"
+    medium = Rows
 
     def describe(self, form: Form) -> str:
         return f"windows of {form.shape[0]} rows of {column_words(form)}"
-
-    def takes_suffix(self, suffix: str) -> bool:
-        return suffix in (".csv", ".tsv")
 
     def read_files(self, paths: Sequence[Path], tests: Container[Path], options: DataOptions) -> Files:
         reader = SeriesReader(paths, options, tests)

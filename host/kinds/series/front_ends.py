@@ -35,7 +35,7 @@ def _standardised(data: Dataset) -> Chain:
     return chain
 
 
-def raw(data: Dataset, roots: int) -> FrontEnd:
+def _quantised_rows(data: Dataset, roots: int) -> Chain:
     """Each signed square root keeps more of a faint signal within eight bits."""
     chain = _standardised(data)
     for _ in range(roots):
@@ -45,8 +45,23 @@ def raw(data: Dataset, roots: int) -> FrontEnd:
         chain.add("RSQRT")
         chain.add("MUL", signal)
     chain.quantise(np.int8, SIGNAL_RANGE ** (0.5**roots) / 127)
+    return chain
+
+
+def raw(data: Dataset, roots: int) -> FrontEnd:
+    chain = _quantised_rows(data, roots)
     chain.reshape(1, data.form.shape[0], 1, data.form.shape[1])
     return FrontEnd(form=data.form, graph=chain.graph(), features="signal")
+
+
+def stream_rows(data: Dataset, roots: int, frame_ms: int, *, frames: int) -> FrontEnd:
+    """The rows of a frame stand side by side, as its features."""
+    assert data.form.sample_rate
+    rows, columns = max(1, round(frame_ms * data.form.sample_rate / 1000)), data.form.shape[1]
+    call = replace(data, form=replace(data.form, shape=(frames * rows, columns)))
+    chain = _quantised_rows(call, roots)
+    chain.reshape(1, frames, 1, rows * columns)
+    return FrontEnd(form=call.form, graph=chain.graph(), features="signal")
 
 
 def spectrum(data: Dataset, window: int, hop: int) -> FrontEnd:

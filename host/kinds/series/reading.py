@@ -1,7 +1,7 @@
 """Sensor recordings: which columns are signals, and how rows become windows."""
 
 import re
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import mode
@@ -131,6 +131,9 @@ class SeriesReader(Reader):
     def examples(self, name: str, part: str) -> np.ndarray:
         return cut_windows(self._values[name], self.form.shape[0], part)
 
+    def blocks(self, name: str, rate_hz: int) -> Iterator[np.ndarray]:
+        yield self._values[name]
+
 
 class SeriesArrayReader(ArrayReader):
     def __init__(self, parts: Mapping[str, np.ndarray], options: DataOptions) -> None:
@@ -143,6 +146,9 @@ class SeriesArrayReader(ArrayReader):
         window, width = self.form.shape
         rows = values.reshape(-1, width).astype(np.float32)
         return rows[None] if len(rows) == window else cut_windows(rows, window, part)
+
+    def blocks(self, name: str, rate_hz: int) -> Iterator[np.ndarray]:
+        yield self.values(name).reshape(-1, self.form.shape[1]).astype(np.float32)
 
 
 def _window_rows(lengths: list[int], options: DataOptions) -> int:

@@ -49,6 +49,7 @@ class Classify(Task):
         return True
 
     def targets(self, source: Source, options: DataOptions) -> Targets:
+        source.require_words()
         if source.holds_numbers and any("." in word for word in source.words):
             raise InputError("y holds fractions, and a classifier needs one class for each example")
         labels = list(options.classes or source.words)
@@ -114,8 +115,8 @@ class Classify(Task):
         details = {"examples": len(targets), "labels": dataset.labels, "confusion_matrix": matrix.tolist()}
         return replace(score, figures=score.figures | details)
 
-    def notes(self, figures: Figures, found: Catalogue) -> list[str]:
-        notes = []
+    def notes(self, figures: Figures, found: Catalogue, dataset: Dataset) -> list[str]:
+        notes = super().notes(figures, found, dataset)
         rows = zip(figures["labels"], figures["confusion_matrix"], strict=True)
         if absent := [label for label, counts in rows if not any(counts)]:
             notes.append(f"no examples of: {', '.join(absent)}")

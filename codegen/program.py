@@ -14,6 +14,7 @@ from codegen.step import Control, LoweredGraph, Step, Target
 
 MARGIN_BYTES = 16  # at both ends of the arena: kernels load whole words, and ignore what is beside a tensor
 MAX_EXTRA_SPARE_BYTES = 4096  # and at most half of what the model needs
+MAX_EXTRA_SCRATCH_BYTES = 12288  # and at most two thirds, for a method that needs fewer products
 MAX_ARENA_BYTES = 256 << 20
 MAX_CONSTANT_BYTES = 256 << 20
 
@@ -105,10 +106,12 @@ def compile_graph(original: Graph, target: Target) -> Program:
             tensor.shape, tensor.has_free_sizes = settled.shape, settled.has_free_sizes
             if settled in lowered.full_channels:
                 tensor.shape, tensor.is_pruned = (*settled.shape[:-1], lowered.full_channels[settled]), True
-    buffers = _buffers(graph, lowered)
-    scratch = {t: Buffer(step.scratch_bytes, t, t) for t, (_, step) in enumerate(lowered.steps) if step.scratch_bytes}
-    offsets = plan_memory([*buffers.values(), *scratch.values()])
-    spares = _spares(lowered, offsets)
+    buffers, scratch, offsets = _plan(graph, lowered)
+    needed_bytes = arena_bytes(offsets)
+    if _take_faster_steps(lowered, buffers, needed_bytes + min(MAX_EXTRA_SCRATCH_BYTES, 2 * needed_bytes // 3)):
+        buffers, scratch, offsets = _plan(graph, lowered)
+    limit_bytes = max(arena_bytes(offsets), needed_bytes + align(min(MAX_EXTRA_SPARE_BYTES, needed_bytes // 2)))
+    spares = _spares(lowered, offsets, limit_bytes)
     offsets = {buffer: MARGIN_BYTES + offset for buffer, offset in offsets.items()}
     require(arena_bytes(offsets) <= MAX_ARENA_BYTES, f"it needs more than {MAX_ARENA_BYTES >> 20} MB of RAM")
     spans = {
@@ -137,10 +140,29 @@ def compile_graph(original: Graph, target: Target) -> Program:
     )
 
 
-def _spares(lowered: LoweredGraph, offsets: dict[Buffer, int]) -> list[Span]:
+def _plan(graph: Graph, lowered: LoweredGraph) -> tuple[dict[Tensor, Buffer], dict[int, Buffer], dict[Buffer, int]]:
+    """The tensors' buffers, each step's scratch, and where they all lie."""
+    buffers = _buffers(graph, lowered)
+    scratch = {t: Buffer(step.scratch_bytes, t, t) for t, (_, step) in enumerate(lowered.steps) if step.scratch_bytes}
+    return buffers, scratch, plan_memory([*buffers.values(), *scratch.values()])
+
+
+def _take_faster_steps(lowered: LoweredGraph, buffers: dict[Tensor, Buffer], limit_bytes: int) -> bool:
+    has_changed = False
+    for time, (index, step) in enumerate(lowered.steps):
+        if step.faster:
+            operands = step.run_time_operands
+            alive_bytes = sum(b.size_bytes for b in buffers.values() if b.first_step <= time <= b.last_step)
+            room_bytes = limit_bytes - alive_bytes + sum(tensor.size_bytes for tensor in operands)
+            may_overlap = bool(buffers[lowered.storage[step.writes["output"]].owner].may_overwrite)
+            if faster := step.faster(room_bytes, may_overlap):
+                lowered.steps[time], has_changed = (index, faster), True
+    return has_changed
+
+
+def _spares(lowered: LoweredGraph, offsets: dict[Buffer, int], limit_bytes: int) -> list[Span]:
     """For each step, the idle RAM that it will use."""
-    needed_bytes, spans = arena_bytes(offsets), []
-    limit_bytes = needed_bytes + align(min(MAX_EXTRA_SPARE_BYTES, needed_bytes // 2))
+    spans = []
     for time, (_, step) in enumerate(lowered.steps):
         spans.append(Span(0, 0))
         if step.spare:

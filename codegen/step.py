@@ -1,5 +1,6 @@
 """What an operator becomes: one call of a generated C function."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import Enum
 
@@ -57,6 +58,8 @@ class Step:
     definitions: list[str] = field(default_factory=list)  # C that `body` needs before it
     moves: list[Move] = field(default_factory=list)  # if they are all that it does
     control: Control | None = None  # in place of a body
+    # Given the bytes that its input, output and scratch may take, and whether the input is free to be overwritten.
+    faster: Callable[[int, bool], "Step | None"] | None = None
 
     @property
     def run_time_operands(self) -> list[Tensor]:

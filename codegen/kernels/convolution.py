@@ -1,12 +1,14 @@
 """Convolution, depthwise convolution and dense layers: reads the operator and picks its kernel."""
 
 from contextlib import suppress
+from functools import partial
 
 from codegen.graph import Operator, require
 from codegen.kernels.checks import settle_shape
 from codegen.kernels.convolution_dsp import fir_step, matrix_step, planar_step, stepwise_step
 from codegen.kernels.filter import Filter
 from codegen.kernels.window import Window
+from codegen.kernels.winograd import suits_winograd, winograd_step
 from codegen.memory_plan import Overlap
 from codegen.rendering import render
 from codegen.step import Step, Target
@@ -38,7 +40,9 @@ def _step(layer: Filter, target: Target) -> Step:
     if target is Target.DSP:
         for kernel in (stepwise_step, planar_step) if layer.is_depthwise else (fir_step, matrix_step):
             with suppress(OutOfReachError):
-                return kernel(layer)
+                step = kernel(layer)
+                step.faster = partial(winograd_step, layer) if suits_winograd(layer) else None
+                return step
     return _portable_step(layer)
 
 

@@ -1,0 +1,55 @@
+"""The 3x3 convolution with fewer products, wherever there is RAM for it."""
+
+import numpy as np
+import pytest
+from tflite import ActivationFunctionType as Activation
+from tflite import Padding
+
+from benchmarks.model_builder import ModelBuilder
+from codegen.program import MAX_EXTRA_SCRATCH_BYTES, compile_graph
+from codegen.step import Target
+from tests.support import assert_equals_tflm
+
+
+def with_idle_ram(size_bytes):
+    """A model whose first layer leaves that much RAM to the next."""
+    builder = ModelBuilder(0)
+    builder.reduce("REDUCE_MAX", builder.input(size_bytes // 100, 100), [0])
+    return builder
+
+
+def assert_winograd_is_exact(builder, board):
+    graph = builder.graph(builder.operators[0].output, builder.operators[-1].output)
+    program = compile_graph(graph, Target.DSP)
+    assert "transform_filter(" in program.source
+    assert program.arena_bytes < compile_graph(graph, Target.PORTABLE).arena_bytes + 1.5 * MAX_EXTRA_SCRATCH_BYTES
+    assert_equals_tflm(graph, board)
+
+
+@pytest.mark.parametrize(
+    ("size", "inputs", "outputs", "padding", "activation", "idle_bytes"),
+    [
+        ((32, 32), 16, 16, Padding.SAME, Activation.RELU, 100),
+        ((33, 23), 18, 13, Padding.SAME, Activation.NONE, 9_000),
+        ((17, 26), 23, 30, Padding.VALID, Activation.RELU6, 20_000),
+        ((30, 6), 40, 25, Padding.SAME, Activation.RELU, 20_000),
+        ((40, 6), 36, 40, Padding.VALID, Activation.NONE, 50_000),
+    ],
+)
+def test_shapes(virtual_board, size, inputs, outputs, padding, activation, idle_bytes):
+    builder = with_idle_ram(idle_bytes)
+    builder.convolution(builder.input(1, *size, inputs), outputs, (3, 3), padding=padding, activation=activation)
+    assert_winograd_is_exact(builder, virtual_board)
+
+
+def test_extreme_weights_after_explicit_padding(virtual_board):
+    builder = with_idle_ram(10_000)
+    source = builder.input(1, 30, 30, 16)
+    padded = builder.add(
+        "PAD", [source, [[0, 0], [2, 1], [2, 2], [0, 0]]], builder.tensor((1, 33, 34, 16), like=source)
+    )
+    builder.convolution(padded, 16, (3, 3), padding=Padding.VALID, activation=Activation.NONE)
+    weights = builder.operators[-1].input(1)
+    weights.data[:] = builder.random.choice(np.int8([-128, 127]), weights.shape)
+    weights.data[0], weights.data[1], weights.scales = -128, 127, weights.scales / 8
+    assert_winograd_is_exact(builder, virtual_board)

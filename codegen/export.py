@@ -13,8 +13,10 @@ from codegen.rendering import C_SOURCES, render, template_names
 from codegen.self_test import MULTIPLIERS, self_test
 from codegen.step import Target
 from codegen.tflm import OPERATOR_SETS, arena_bound_bytes, resolver_header
+from codegen.tflm_faults import tflm_fault
 
 EXPORT_VERSION = 1
+TFLM_AUDIO_FILES = ("audio.h", "audio_operator.cc")
 
 
 def export_files(graph: Graph, name: str = "model") -> dict[str, str]:
@@ -22,6 +24,7 @@ def export_files(graph: Graph, name: str = "model") -> dict[str, str]:
     require(re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name), f"the name {name!r} is not a C identifier")
     if graph.metadata.listening:
         require_detector(graph)
+    obstacle = tflm_obstacle(graph)  # before compiling settles the free sizes
     programs = {target.value: compile_graph(graph, target) for target in Target}
     values = {"name": name, "graph": graph, "programs": programs, "stream": _stream(graph)}
     description: dict[str, Any] = {
@@ -34,6 +37,8 @@ def export_files(graph: Graph, name: str = "model") -> dict[str, str]:
         description["task"] = graph.metadata.task
     if graph.metadata.listening:
         description["listening"] = graph.metadata.listening.model_dump()
+    if obstacle:
+        description["tflm_left_out"] = obstacle
     sources = {f"{name}_{target}.c": render("export/model.c.j2", target=target, **values) for target in programs}
     sources[f"{name}_self_test.c"] = render(
         "export/self_test.c.j2", test=self_test(graph), multipliers=MULTIPLIERS, **values
@@ -56,34 +61,51 @@ def export_files(graph: Graph, name: str = "model") -> dict[str, str]:
 def _example_files(graph: Graph, name: str, *, uses_floats: bool) -> dict[str, str]:
     """A detector of sounds gets an application that listens to a microphone."""
     if graph.metadata.listening and graph.inputs[0].dtype == "int16":
-        templates = [template for template in template_names() if template.startswith("microphone/")]
-        return {
-            template.replace("microphone", "example", 1).removesuffix(".j2"): render(template, name=name)
-            for template in templates
-        }
+        return microphone_example(name)
     return {
         "example/main.c": render("export/example.c.j2", graph=graph, name=name),
         "example/prj.conf": render("export/example_prj.conf.j2", uses_floats=uses_floats),
     }
 
 
+def microphone_example(name: str) -> dict[str, str]:
+    templates = [template for template in template_names() if template.startswith("microphone/")]
+    return {
+        template.replace("microphone", "example", 1).removesuffix(".j2"): render(template, name=name)
+        for template in templates
+    }
+
+
+def tflm_obstacle(declared: Graph) -> str | None:
+    """Why an export has no files for TFLM, if it has none. The shapes must still be those of the file."""
+    if missing := sorted({operator.kind for operator in declared.all_operators} - OPERATOR_SETS["all"]):
+        return f"TensorFlow Lite Micro, as in Zephyr 4.3, lacks {', '.join(missing)}"
+    fault = tflm_fault(declared)
+    return f"TensorFlow Lite Micro is wrong for this model: {fault}" if fault else None
+
+
+def tflm_audio_files() -> dict[str, str]:
+    return {f"tflm/{file}": (C_SOURCES / file).read_text(encoding="utf-8") for file in TFLM_AUDIO_FILES}
+
+
 def tflm_files(content: bytes, graph: Graph, name: str, exact_arena: tuple[int, str] | None = None) -> dict[str, str]:
-    """Nothing if TFLM lacks an operator. `exact_arena` is a size, and the board that gave it."""
-    kinds = {operator.kind for operator in graph.operators}
-    if not kinds <= OPERATOR_SETS["all"]:
-        return {}
+    """For a model without a `tflm_obstacle`. `exact_arena` is a size, and the board that gave it."""
+    kinds = [operator.kind for operator in graph.all_operators]
     arena_bytes, measured_on = exact_arena or (arena_bound_bytes(graph), None)
     files = {
         f"{name}_tflite.h": render("export/tflm_model.h.j2", name=name, content=content),
         f"{name}_tflite.cc": render("export/tflm_model.cc.j2", name=name, content=content),
         f"{name}_tflm_arena.h": render(
-            "export/tflm_arena.h.j2", name=name, arena_bytes=arena_bytes, measured_on=measured_on
+            "export/tflm_arena.h.j2",
+            name=name,
+            arena_bytes=arena_bytes,
+            measured_on=measured_on,
+            variables=kinds.count("VAR_HANDLE"),
         ),
         f"{name}_resolver.h": resolver_header(name, kinds),
     }
-    if OPERATOR_NAME in kinds:
-        files |= {file: (C_SOURCES / file).read_text(encoding="utf-8") for file in ("audio.h", "audio_operator.cc")}
-    return {f"tflm/{file}": text for file, text in files.items()}
+    files = {f"tflm/{file}": text for file, text in files.items()}
+    return files | tflm_audio_files() if OPERATOR_NAME in kinds else files
 
 
 def _stream(graph: Graph) -> AudioPlan | None:
@@ -97,4 +119,10 @@ def _stream(graph: Graph) -> AudioPlan | None:
 
 def _describe(tensor: Tensor) -> dict[str, Any]:
     scale = tensor.scale if len(tensor.scales) else None
-    return {"shape": tensor.shape, "dtype": tensor.dtype.name, "scale": scale, "zero_point": tensor.zero_point}
+    return {
+        "name": tensor.name,
+        "shape": tensor.shape,
+        "dtype": tensor.dtype.name,
+        "scale": scale,
+        "zero_point": tensor.zero_point,
+    }

@@ -1,5 +1,6 @@
 """Write a model as plain C that is also a Zephyr module, and as files for TensorFlow Lite Micro."""
 
+import json
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
@@ -22,7 +23,11 @@ def run(arguments: Namespace) -> cli.Outcome:
 
     board = BoardChoice.among(vars(arguments)) if arguments.board else None
     files = export_model(arguments.model, arguments.out, arguments.name, board, force=arguments.force)
-    return cli.Outcome({"files": list(map(str, files))}, [f"Wrote {len(files)} files to {arguments.out}"])
+    lines = [f"Wrote {len(files)} files to {arguments.out}"]
+    obstacle = json.loads((arguments.out / "model.json").read_text(encoding="utf-8")).get("tflm_left_out")
+    if obstacle:
+        lines.append(f"tflm/ is left out. {obstacle}.")
+    return cli.Outcome({"files": list(map(str, files)), "tflm_left_out": obstacle}, list(lines))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """What an export holds besides the model itself."""
 
 import ctypes
+import json
 import re
 import shutil
 import subprocess
@@ -12,10 +13,12 @@ import evoboard
 from codegen import toolchain
 from codegen.native import NativeModel
 from codegen.tflite_reader import parse_graph
+from codegen.tflite_writer import serialise_graph
 from host.measuring.untrained import untrained_model
 from host.records.genome import Gene
+from tests.operator_examples import example_graph
 from tests.spaces import SPACES
-from tests.support import small_model
+from tests.support import command, small_model
 
 needs_cc = pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler with a C library")
 
@@ -108,3 +111,33 @@ def test_forcing_an_export_over_another_leaves_nothing_of_it_to_compile(tmp_path
     (folder / "m.tflite").write_bytes(small_model())
     evoboard.export(folder / "m.tflite", folder, force=True)
     assert built(folder).model_self_test() == 0
+    assert not (folder / "tflm" / "audio_operator.cc").exists()
+
+
+@pytest.mark.parametrize(("kind", "reason"), [("TILE", "lacks TILE"), ("RELU6", "is wrong for this model")])
+def test_files_for_tflm_are_right_or_absent(tmp_path, kind, reason):
+    folder = exported(tmp_path / "c", keyword_model())
+    (folder / "m.tflite").write_bytes(serialise_graph(example_graph(kind, "int8")))
+    shown = command("export", folder / "m.tflite", "--out", folder, "--force").stdout
+    assert reason in " ".join(shown.split())
+    assert reason in json.loads((folder / "model.json").read_text())["tflm_left_out"]
+    assert not (folder / "tflm").exists()
+
+
+def test_the_resolver_has_the_operators_inside_a_branch(tmp_path):
+    folder = exported(tmp_path / "c", serialise_graph(example_graph("IF", "int8")))
+    assert {"If", "Mul"} <= set(re.findall(r"resolver\.Add(\w+)", (folder / "tflm" / "model_resolver.h").read_text()))
+
+
+def test_tensors_carry_their_names_and_units(tmp_path):
+    graph = parse_graph(small_model())
+    graph.inputs[0].name = 'left "eye"'
+    folder = exported(tmp_path / "c", serialise_graph(graph))
+    (folder / "units.c").write_text(
+        '#include "model.h"\nconst char name[] = MODEL_INPUT_0_NAME;\n'
+        "const float units[] = {MODEL_INPUT_0_SCALE, 0-MODEL_OUTPUT_0_ZERO_POINT};\n"
+    )
+    library = built(folder)
+    assert (ctypes.c_char * 11).in_dll(library, "name").value == b'left "eye"'
+    assert list((ctypes.c_float * 2).in_dll(library, "units")) == [graph.inputs[0].scale, 128]
+    assert json.loads((folder / "model.json").read_text())["inputs"][0]["name"] == 'left "eye"'

@@ -112,7 +112,7 @@ def test_an_export_builds_for_the_host_and_keeps_labels_as_text(tmp_path):
     assert library.kws_input(1) is None
     assert [label.decode() for label in (ctypes.c_char_p * 5).in_dll(library, "kws_labels")] == graph.metadata.labels
     assert json.loads((tmp_path / "model.json").read_text())["outputs"] == [
-        {"shape": [1, 5], "dtype": "int8", "scale": 1 / 256, "zero_point": -128}
+        {"name": "", "shape": [1, 5], "dtype": "int8", "scale": 1 / 256, "zero_point": -128}
     ]
 
 

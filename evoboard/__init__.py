@@ -20,6 +20,7 @@ from host.search.settings import load_settings
 from host.shipping.evaluating import evaluate_file
 from host.shipping.exporting import export_model
 from host.shipping.picking import pick_model, picked_json
+from host.shipping.predicting import predict_files, predictions_json
 from host.shipping.remeasuring import remeasure_front
 
 __all__ = [
@@ -32,6 +33,7 @@ __all__ = [
     "evolve",
     "export",
     "pick",
+    "predict",
     "remeasure",
     "report",
 ]
@@ -71,6 +73,10 @@ def evaluate(
     group_pattern: str | None = None,
 ) -> Result:
     return evaluate_file(Path(model), _data(data), part, group_pattern).as_json()
+
+
+def predict(model: StrPath, *files: StrPath) -> Result:
+    return predictions_json(predict_files(Path(model), [Path(file) for file in files]))
 
 
 def bench(model: StrPath, *, board: str | BoardChoice = "auto", engine: Engine = "compiled") -> Result:

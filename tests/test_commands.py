@@ -49,6 +49,9 @@ def test_from_recordings_to_c(tones, tmp_path):
     assert as_json(command("evaluate", model, tones, "--json"))["accuracy"] == best["test_accuracy"]
     validation = as_json(command("evaluate", model, tones, "--part", "validation", "--json"))
     assert validation["accuracy"] == best["validation_accuracy"]
+    answers = as_json(command("predict", model, *sorted((tones / "low").iterdir())[:3], "--json"))["files"]
+    assert [answer["label"] for answer in answers] == ["low"] * 3 and answers[0]["scores"]["low"] > 0.5
+    assert_refused(command("predict", model, tmp_path / "absent.wav"), "absent.wav")
     assert "[red]" in command("evaluate", model, tones).stdout
     assert as_json(command("bench", model, *VIRTUAL, "--json"))["cycles"] == pytest.approx(best["cycles"], rel=0.01)
     cheapest = min(summary["pareto_front"], key=lambda m: m["latency_ms"])

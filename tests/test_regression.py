@@ -39,6 +39,8 @@ def test_from_arrays_to_c_in_the_targets_units(tmp_path, virtual_board):
     graph, (x, y) = parse_graph((run / "best.tflite").read_bytes()), curved(1000, seed=1)
     predictions = NativeModel(graph).run([x[:, None].astype(np.float32)])[0].ravel()
     assert len(set(predictions)) > 900
+    np.save(tmp_path / "row.npy", x[0])
+    assert evoboard.predict(run / "best.tflite", tmp_path / "row.npy")["files"][0]["value"] == predictions[0]
     assert_equals_tflm(graph, virtual_board, [x[None, :1].astype(np.float32)])
     evoboard.export(run / "best.tflite", tmp_path / "c")
     assert json.loads((tmp_path / "c" / "model.json").read_text())["task"] == "regress"

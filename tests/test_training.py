@@ -66,9 +66,9 @@ def test_the_int8_file_computes_what_was_trained(space, genome):
     network = Classify().network(genome, dataset)
     model, shape = Trainable(network, initial_weights(network, random), 0.02, -10), network.layers[0].shape
     codes = (random.integers(-50, 50, (48, 1, *shape[1:])) + random.integers(-70, 70, (48, *shape))).astype(np.int8)
-    step = model.training_step(Recipe(), lambda *tensors: ClassifierLesson.loss(None, *tensors))
+    step = model.training_step(lambda *tensors: ClassifierLesson.loss(None, *tensors))
     for _ in range(40):
-        step(codes, np.eye(3, dtype=np.float32)[np.arange(48) % 3], 0.003)
+        step(codes, np.eye(3, dtype=np.float32)[np.arange(48) % 3], 0.003, 0.05)
     weights, ranges = folded_weights(model.weights), model.ranges(codes)
     parameters = Parameters(weights=weights, ranges=ranges, input_scale=0.02, input_zero_point=-10)
     graph = quantised_chain(network, parameters, front_end=False).graph()

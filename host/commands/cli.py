@@ -18,6 +18,7 @@ COMMANDS = {
     "evolve": "host.evolve",
     "bench": "host.bench",
     "evaluate": "host.evaluate",
+    "predict": "host.predict",
     "pick": "host.pick",
     "remeasure": "host.remeasure",
     "export": "host.export",

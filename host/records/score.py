@@ -11,5 +11,5 @@ class Score:
     """Selection goes by the quality alone, whatever the task. More is better, and 1 is perfect."""
 
     quality: float
-    least_quality: float  # the lower end of its 95% interval
+    least_quality: float  # what luck alone could make of it, against another model
     figures: Figures = field(default_factory=dict)

@@ -11,6 +11,7 @@ from codegen.fixed_point import quantised
 from codegen.graph import Graph, Tensor, require
 from codegen.native import NativeModel
 from host.data.dataset import Dataset, Form
+from host.data.reading import Reader
 from host.kinds import KINDS
 from host.kinds.table import row_form
 from host.records.errors import InputError
@@ -140,14 +141,27 @@ def input_form(graph: Graph) -> Form:
     return KINDS[kind].model_form(graph)
 
 
+class ExampleModel:
+    """In the device's arithmetic."""
+
+    def __init__(self, graph: Graph) -> None:
+        self._model = NativeModel(graph)
+        self._input = graph.inputs[0]
+        self._form = input_form(graph)
+
+    def outputs(self, examples: np.ndarray, held: Form) -> np.ndarray:
+        """A row for each example."""
+        inputs = _in_units_of(self._input, KINDS[held.kind].fit(examples, held, self._form))
+        return self._model.run([inputs])[0].reshape(len(examples), -1)
+
+    def mean_output(self, reader: Reader, name: str) -> np.ndarray:
+        """Over the clips or windows of a recording."""
+        return self.outputs(reader.examples(name, "test"), reader.form).mean(axis=0, dtype=float)
+
+
 def outputs_and_targets(graph: Graph, dataset: Dataset, parts: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
-    """A row of outputs for each example, in the device's arithmetic."""
-    model, form, kind = NativeModel(graph), input_form(graph), KINDS[dataset.form.kind]
-    outputs = []
-    for part in parts:
-        for batch in dataset.batches(part):
-            inputs = _in_units_of(graph.inputs[0], kind.fit(batch, dataset.form, form))
-            outputs.append(model.run([inputs])[0].reshape(len(batch), -1))
+    model = ExampleModel(graph)
+    outputs = [model.outputs(batch, dataset.form) for part in parts for batch in dataset.batches(part)]
     return np.concatenate(outputs), np.concatenate([dataset.targets(part) for part in parts])
 
 

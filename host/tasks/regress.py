@@ -16,6 +16,7 @@ from host.data.dataset import PARTS, Dataset
 from host.data.decoding import decode_examples, empty_dataset
 from host.data.loading import Source
 from host.data.options import DataOptions
+from host.data.reading import Reader
 from host.data.splitting import split_catalogue
 from host.kinds.kind import MISFIT
 from host.records.display import BLUE, Card, Chart, axis, chart, zoom
@@ -26,14 +27,16 @@ from host.records.score import Figures, Score
 from host.space.blocks import build_body, linear
 from host.space.network import Network
 from host.space.quantisation import Parameters, quantised_chain
-from host.tasks.examples import ExampleLesson, example_lengths, input_form, outputs_and_targets
+from host.tasks.examples import ExampleLesson, ExampleModel, example_lengths, input_form, outputs_and_targets
 from host.tasks.intervals import Z_95, interval_words
-from host.tasks.task import Lesson, Outcome, Predict, Task, metadata_of
+from host.tasks.task import Answer, Lesson, Outcome, Predict, Predictor, Task, metadata_of
 
 MIN_EXAMPLES = (12, 3, 3)  # in each part
 MAX_TARGET = 1e30
 MIN_RELATIVE_SPREAD = 1e-5  # a float32 output then still has a hundred steps within the spread
 MAX_PLOTTED = 1000
+PLENTY_OF_EXAMPLES, DECAY_FACTOR_PER_LOSS, MAX_DECAY_FACTOR = 5000, 400, 40
+UNSHARED_LUCK = 1 / 3  # of the interval; models mostly err on the same examples
 MAX_REFIT_EXAMPLES = 20_000
 REFIT_STIFFNESS = 30.0  # in examples: how much the trained weights count against the refit
 
@@ -52,7 +55,8 @@ def error_score(predictions: np.ndarray, targets: np.ndarray) -> Score:
         "r2": 1 - (rmse / spread) ** 2 if spread else None,
         "confidence_interval": interval,
     }
-    return Score(quality=1 - rmse / (spread or 1), least_quality=1 - interval[1] / (spread or 1), figures=figures)
+    unlucky_rmse = rmse + UNSHARED_LUCK * (interval[1] - rmse)
+    return Score(quality=1 - rmse / (spread or 1), least_quality=1 - unlucky_rmse / (spread or 1), figures=figures)
 
 
 def _hidden_values(network: Network, parameters: Parameters, *, front_end: bool) -> Chain:
@@ -89,6 +93,11 @@ class RegressionLesson(ExampleLesson):
         import tensorflow as tf
 
         return tf.reduce_mean(tf.square(tf.reshape(outputs, wanted.shape) - wanted))
+
+    def decay_factor(self, recent_loss: float) -> float:
+        """What the network cannot explain is mostly noise, which few examples would let it learn by heart."""
+        scarcity = min(1.0, math.sqrt(PLENTY_OF_EXAMPLES / len(self.targets)))
+        return scarcity * min(DECAY_FACTOR_PER_LOSS * recent_loss, MAX_DECAY_FACTOR)
 
     def rough_quality(self, predict: Predict) -> float:
         return error_score(predict(self.validation_codes).ravel(), self.wanted(self.validation_targets)).quality
@@ -179,6 +188,15 @@ class Regress(Task):
         score = error_score(predictions, targets)
         pairs = np.stack([targets, predictions], axis=1)[:: 1 + len(targets) // MAX_PLOTTED]
         return replace(score, figures=score.figures | {"examples": len(targets), "true_and_predicted": pairs.tolist()})
+
+    def predictor(self, graph: Graph) -> Predictor:
+        model = ExampleModel(graph)
+
+        def answer(reader: Reader, name: str) -> Answer:
+            value = model.mean_output(reader, name).item()
+            return Answer(figures={"value": value}, words=f"{value:.7g}")
+
+        return answer
 
     def verdict(self, figures: Figures) -> str:
         interval = interval_words(figures["confidence_interval"], ".3g")

@@ -16,6 +16,7 @@ from host.data.catalogue import Catalogue, Targets
 from host.data.dataset import Dataset, Form
 from host.data.loading import Source
 from host.data.options import DataOptions
+from host.data.reading import Reader
 from host.kinds import KINDS
 from host.records.display import Card, Chart, Listing
 from host.records.errors import InputError
@@ -40,6 +41,17 @@ class Outcome:
     varied_quality: float
 
 
+@dataclass(frozen=True, kw_only=True)
+class Answer:
+    """For one file."""
+
+    figures: Figures
+    words: str
+
+
+Predictor = Callable[[Reader, str], Answer]  # of a file's reader, and its name there
+
+
 class Lesson(ABC):
     """One candidate's training, as far as the task decides it."""
 
@@ -57,6 +69,10 @@ class Lesson(ABC):
     @abstractmethod
     def loss(self, outputs: Any, wanted: Any) -> Any:
         """Of TensorFlow's tensors."""
+
+    def decay_factor(self, recent_loss: float) -> float:
+        """Of the recipe's weight decay."""
+        return 1.0
 
     @abstractmethod
     def rough_quality(self, predict: Predict) -> float:
@@ -143,6 +159,9 @@ class Task(ABC):
 
     @abstractmethod
     def evaluate(self, graph: Graph, dataset: Dataset, parts: Sequence[str]) -> Score: ...
+
+    @abstractmethod
+    def predictor(self, graph: Graph) -> Predictor: ...
 
     def model_figures(self, validation: Figures, test: Figures | None) -> Figures:
         """What summary.json says of a model beside its scores and its cost."""

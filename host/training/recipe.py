@@ -15,6 +15,7 @@ from host.training.trainable import Trainable, folded_weights, initial_weights
 
 HOPELESS_ERROR_RATIO = 1.2  # the rest of its training seldom mends more
 SPARE_ERROR = 0.002
+LOSS_MEMORY_STEPS = 50
 
 
 class DivergedError(Exception):
@@ -32,8 +33,9 @@ class Training:
         if job.parent:
             weights = inherit(self._network, job.genome, weights, job.parent)
         self._model = Trainable(self._network, weights, self._lesson.input_scale, self._lesson.input_zero_point)
-        self._step = self._model.training_step(job.recipe, self._lesson.loss)
+        self._step = self._model.training_step(self._lesson.loss)
         self._steps = 0
+        self._recent_loss = 0.0
 
     def run(self) -> Trained:
         """It ends with the weights of its best stage."""
@@ -59,10 +61,12 @@ class Training:
     def _train_stage(self, stage: int) -> None:
         for progress in stage_progress(self._job, stage):
             codes, wanted = self._lesson.batch(progress, self._model.predict)
-            loss = self._step(codes, wanted, learning_rate(self._job, stage, progress))
+            decay = self._job.recipe.weight_decay * self._lesson.decay_factor(self._recent_loss)
+            loss = self._step(codes, wanted, learning_rate(self._job, stage, progress), float(decay))
             if not math.isfinite(loss):
                 raise DivergedError
             self._steps += 1
+            self._recent_loss += (loss - self._recent_loss) / LOSS_MEMORY_STEPS
 
     def _result(self, *, stopped_early: bool) -> Trained:
         weights = self._model.weights

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from host.records.job import Recipe
 from host.space.network import SLIDING_KINDS, Layer, Network
 from host.training.inheritance import Weights
 
@@ -77,19 +76,19 @@ class Trainable:
         """The last layer."""
         return np.concatenate([self._forward(piece)[-1].numpy() for piece in self._pieces(codes)])
 
-    def training_step(self, recipe: Recipe, loss_of: Loss) -> Callable[[np.ndarray, np.ndarray, float], float]:
-        """A function of codes, what is wanted for them, and the learning rate. It returns the loss."""
+    def training_step(self, loss_of: Loss) -> Callable[[np.ndarray, np.ndarray, float, float], float]:
+        """A function of codes, what is wanted for them, the learning rate and the weight decay. It returns the loss."""
         variables = [variable for variables in self._variables.values() for variable in variables[:3]]
         moments = [[tf.Variable(np.zeros(v.shape, np.float32)) for _ in range(2)] for v in variables]
         steps = tf.Variable(0.0)
 
-        def step(codes: tf.Tensor, wanted: tf.Tensor, rate: tf.Tensor) -> tf.Tensor:
+        def step(codes: tf.Tensor, wanted: tf.Tensor, rate: tf.Tensor, decay: tf.Tensor) -> tf.Tensor:
             count = steps.assign_add(1)
             with tf.GradientTape() as tape:
                 loss = loss_of(self._forward(codes, tf.cast(count, tf.int32))[-1], wanted)
             adam = {"beta1": tf.constant(ADAM_BETAS[0]), "beta2": tf.constant(ADAM_BETAS[1])}
             adam |= {f"{name}_power": beta**count for name, beta in adam.items()} | {"epsilon": tf.constant(1e-7)}
-            kept = 1 - rate * recipe.weight_decay
+            kept = 1 - rate * decay
             gradients = tape.gradient(loss, variables)
             for variable, (first, second), gradient in zip(variables, moments, gradients, strict=True):
                 if variable.shape.rank > 1:
@@ -101,9 +100,9 @@ class Trainable:
 
         traced = None
 
-        def run(codes: np.ndarray, wanted: np.ndarray, rate: float) -> float:
+        def run(codes: np.ndarray, wanted: np.ndarray, rate: float, decay: float) -> float:
             nonlocal traced
-            arguments = tf.constant(codes), tf.constant(wanted), tf.constant(rate)
+            arguments = tf.constant(codes), tf.constant(wanted), tf.constant(rate), tf.constant(decay)
             if traced is None:  # calling the traced function itself spares a search through its signatures
                 traced = tf.function(step, autograph=False).get_concrete_function(*arguments)
             return float(traced(*arguments))

@@ -12,6 +12,7 @@ from host.data.dataset import PARTS, Dataset
 from host.data.decoding import Example, decode_examples, empty_dataset
 from host.data.loading import Source
 from host.data.options import DataOptions
+from host.data.reading import Reader
 from host.data.splitting import split_catalogue
 from host.kinds import KINDS
 from host.kinds.kind import MISFIT
@@ -26,9 +27,9 @@ from host.space.quantisation import Parameters
 from host.tasks.classify.classes import SILENCE, keyword_average, match_classes, without_surplus_unknowns
 from host.tasks.classify.confusion import confusion_chart
 from host.tasks.classify.lesson import ClassifierLesson, accuracy_score, classifier_graph
-from host.tasks.examples import example_lengths, input_form, outputs_and_targets
+from host.tasks.examples import ExampleModel, example_lengths, input_form, outputs_and_targets
 from host.tasks.intervals import interval_words
-from host.tasks.task import Lesson, Task
+from host.tasks.task import Answer, Lesson, Predictor, Task
 
 MIN_EXAMPLES = (6, 1, 1)  # of each class in each part
 MAX_UNNAMED_CLASSES = 20
@@ -123,6 +124,17 @@ class Classify(Task):
         if found.unused_words:
             notes.append(f"not among the model's classes: {', '.join(found.unused_words)}")
         return notes
+
+    def predictor(self, graph: Graph) -> Predictor:
+        model, labels, codes = ExampleModel(graph), graph.metadata.labels or [], graph.outputs[0]
+
+        def answer(reader: Reader, name: str) -> Answer:
+            scores = (model.mean_output(reader, name) - codes.zero_point) * codes.scale
+            label = labels[scores.argmax()]
+            figures = {"label": label, "scores": dict(zip(labels, scores.tolist(), strict=True))}
+            return Answer(figures=figures, words=f"{label} ({scores.max():.2f})")
+
+        return answer
 
     def verdict(self, figures: Figures) -> str:
         interval = interval_words(figures["confidence_interval"])

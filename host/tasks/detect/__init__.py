@@ -16,6 +16,7 @@ from host.data.dataset import PARTS, Dataset, Form
 from host.data.decoding import empty_dataset
 from host.data.loading import Source
 from host.data.options import DataOptions
+from host.data.reading import Reader
 from host.records.display import Card, Chart, Listing
 from host.records.errors import InputError
 from host.records.genome import Genome
@@ -31,10 +32,10 @@ from host.tasks.detect import display
 from host.tasks.detect.decoding import decode_streams, with_noise_and_labels
 from host.tasks.detect.lesson import ROUND_STEPS, DetectorLesson
 from host.tasks.detect.model import detector_graph, detector_network
-from host.tasks.detect.scoring import score_detector
+from host.tasks.detect.scoring import Listener, score_detector
 from host.tasks.detect.streams import LATE_S, Streams, medium_of
 from host.tasks.detect.validation import MAX_COPY_S
-from host.tasks.task import Lesson, Task
+from host.tasks.task import Answer, Lesson, Predictor, Task
 
 OTHER = "/other"  # what lies outside any folder; no folder can have this name
 DEFAULT_FALSE_ALARMS_PER_HOUR = 1.0
@@ -184,6 +185,18 @@ class Detect(Task):
 
     def notes(self, figures: Figures, found: Catalogue, dataset: Dataset) -> list[str]:
         return dataset.notes
+
+    def predictor(self, graph: Graph) -> Predictor:
+        listener, labels, rate_hz = Listener(graph), graph.metadata.labels, graph.metadata.sample_rate
+        assert labels and rate_hz
+
+        def answer(reader: Reader, name: str) -> Answer:
+            reports = listener.reports(listener.scores(reader.blocks(name, rate_hz)))
+            events = [{"label": labels[report.label], "time_s": round(report.time_s, 3)} for report in reports]
+            words = ", ".join(f"{event['label']} at {event['time_s']:.2f} s" for event in events)
+            return Answer(figures={"events": events}, words=words or "no event")
+
+        return answer
 
     def verdict(self, figures: Figures) -> str:
         return display.verdict(figures)

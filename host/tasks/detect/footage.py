@@ -1,5 +1,6 @@
 """Scenes and other recordings as a candidate's front end sees them."""
 
+import copy
 import math
 from collections.abc import Iterable
 
@@ -31,6 +32,12 @@ class Footage:
         self.late_s = late_s(self.streams.event_s(0.5))
         self.before = self.frames(BEFORE * self.event_s)
         self.after = self.frames(max(AFTER * self.event_s, self.late_s))
+
+    def reaching(self, before: int) -> "Footage":
+        """With scenes that have at least so many frames up to the end of their event."""
+        longer = copy.copy(self)
+        longer.before = max(self.before, before)
+        return longer
 
     def frames(self, seconds: float) -> int:
         return math.ceil(seconds / self.frame_s)

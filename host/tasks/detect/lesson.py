@@ -14,7 +14,7 @@ from host.records.score import Score
 from host.space.network import Network
 from host.space.quantisation import Parameters
 from host.tasks.detect.footage import Footage
-from host.tasks.detect.model import detector_graph, frames_per_step, score_chain
+from host.tasks.detect.model import detector_graph, frames_per_step, reach_frames, score_chain
 from host.tasks.detect.threshold import peaks_of
 from host.tasks.detect.validation import Validation
 from host.tasks.examples import input_units
@@ -30,6 +30,7 @@ ROUNDS_KEPT = 30
 SCAN_ROWS = 16
 
 CROP = 2.0  # in lengths of a long event
+BEYOND_REACH, MAX_CROP_FRAMES = 1.2, 2048
 EARLIEST, LATEST = -0.2, 0.55  # when an event should be reported, around its end, as shares of the time allowed
 MAX_TEMPO_CHANGE, MAX_TEMPO_WOBBLE = 0.15, 0.25
 FALSE_ALARM_WEIGHT = 2.0
@@ -64,11 +65,17 @@ class DetectorLesson(Lesson):
         self._dataset = dataset
         self._recipe = job.recipe
         self._random = random
-        self._footage = footage = Footage(job.genome, dataset)
+        footage = Footage(job.genome, dataset)
         self._stride = frames_per_step(job.genome)
-        self._crop = self._stride * math.ceil(footage.frames(CROP * footage.event_s) / self._stride)
         self._lock_out_steps = math.ceil(footage.frames(footage.streams.event_s(0.5)) / self._stride)
         self._validation = Validation(footage, job, self._stride, self._lock_out_steps)
+        # A crop's first steps see an empty past, as a stream's do. Its later ones must see what the network can reach.
+        crop = max(
+            footage.frames(CROP * footage.event_s),
+            reach_frames(network) + footage.frames(BEYOND_REACH * footage.late_s),
+        )
+        self._crop = self._stride * math.ceil(min(crop, MAX_CROP_FRAMES) / self._stride)
+        self._footage = footage = footage.reaching(self._crop)
         self._scenes = footage.scenes("train", random)
         self._rest = self._scenes.endless_rest()
         self._events = _Shelf(ROUNDS_KEPT * ROUND_EVENTS, footage)

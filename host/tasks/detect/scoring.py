@@ -11,6 +11,7 @@ from codegen.graph import Graph
 from codegen.listening import NO_EVENT, decide, require_detector
 from codegen.native import NativeModel
 from host.data.dataset import Dataset
+from host.records.errors import InputError
 from host.records.score import Score
 from host.tasks.detect.scenes import drawing_from
 from host.tasks.detect.streams import Event, Recording, Streams
@@ -46,6 +47,8 @@ class Listener:
         held: list[np.ndarray] = []
 
         def listen(block: np.ndarray) -> None:
+            if block.shape[1:] != self._call_shape[1:]:
+                raise InputError(f"the model takes {self._call_shape[-1]} columns, and the data has {block.shape[-1]}")
             samples = np.concatenate([*held, block])
             whole = len(samples) // size * size
             held[:] = [samples[whole:]]

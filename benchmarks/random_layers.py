@@ -1,6 +1,6 @@
 """Cycles per multiply-add on seeded layers of shapes that nothing was tuned to, the worst first.
 
-python -m benchmarks.random_layers [--seed N] [--count N] [--dtype int8|int16|float32]
+python -m benchmarks.random_layers [--seed N] [--count N] [--dtype int8|int16|float32] [--kind KIND]
 """
 
 from argparse import ArgumentParser
@@ -54,10 +54,13 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--count", type=int, default=140)
     parser.add_argument("--dtype", default="int8")
+    parser.add_argument("--kind", choices=KINDS)
     arguments, rows = parser.parse_args(), []
     with open_board(BoardChoice("virtual", ppk2="none")) as board:
         for seed in range(arguments.seed, arguments.seed + arguments.count):
             kind, shape, builder = random_layer(seed, arguments.dtype)
+            if arguments.kind not in (None, kind):
+                continue
             model = deploy(serialise_graph(builder.graph()), "compiled", board.runner.identity)
             rows.append(
                 (kind, shape, measure(board, model, thorough=False).cycles / builder.operators[0].multiply_adds)

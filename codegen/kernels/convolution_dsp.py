@@ -11,6 +11,7 @@ from codegen.rendering import render
 from codegen.step import Spare, Step
 from codegen.thumb.assembly import OutOfReachError, Routine
 from codegen.thumb.fir import Fir
+from codegen.thumb.float_planar import FloatPlanarFilter
 from codegen.thumb.float_product import FloatProduct
 from codegen.thumb.integer_product import Int8Product, IntegerProduct, SharedInt8Product
 from codegen.thumb.planar import PlanarFilter
@@ -141,16 +142,24 @@ def _step(
 
 
 def planar_step(layer: Filter) -> Step:
-    if layer.source.dtype != np.int8:
+    planar: PlanarFilter | FloatPlanarFilter
+    if layer.source.dtype == np.float32:
+        planar = FloatPlanarFilter(layer.window, layer.channels, layer.bounds)
+    elif layer.source.dtype == np.int8:
+        planar = PlanarFilter(layer.window, layer.kernel[:, :, 0], layer.bias_for_raw_inputs, layer.scaling)
+    else:
         raise OutOfReachError
-    planar = PlanarFilter(layer.window, layer.kernel[:, :, 0], layer.bias_for_raw_inputs, layer.scaling)
     if planar.plane_words > layer.source.size + 256:  # a wide dilation, nearly all padding
         raise OutOfReachError
-    routine = planar.routine(layer.input_channels)
+    if isinstance(planar, PlanarFilter):
+        routine, table, template = planar.routine(layer.input_channels), planar.table(), "convolution_planar.c.j2"
+    else:
+        table = np.column_stack([layer.kernel[:, :, 0], layer.bias])
+        routine, template = planar.routine(), "convolution_float_planar.c.j2"
     in_place = layer.channels == layer.input_channels and layer.operator.output.size <= layer.source.size
     return Step(
-        body=render("convolution_planar.c.j2", layer=layer, planar=planar, name=routine.name),
-        reads={"input": layer.source, "table": planar.table()},
+        body=render(template, layer=layer, planar=planar, name=routine.name),
+        reads={"input": layer.source, "table": table},
         writes={"output": layer.operator.output},
         scratch_bytes=4 * planar.plane_words,
         overlaps={layer.source: Overlap(exactly=True)} if in_place else {},

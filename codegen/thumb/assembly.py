@@ -137,4 +137,9 @@ class Routine:
     def definition(self) -> str:
         words = set(" ".join(self.lines).translate(str.maketrans(",[]", "   ")).split())
         saved = [register for register in REGISTERS[4:12] if register in words]
-        return render("routine.c.j2", routine=self, saved=saved, saves_floats="s16" in words)
+        return render(
+            "routine.c.j2",
+            routine=self,
+            saved=saved,
+            saves_floats=any(f"s{number}" in words for number in range(16, 32)),
+        )

@@ -90,6 +90,7 @@ class FlakyDesk:
 
         class Link:
             slow_down = object
+            clock_s = desk.machine.clock_s
 
             def write(self, content):
                 desk.machine.write(desk.passing("to chip", content))

@@ -1,3 +1,5 @@
+import itertools
+import time
 from dataclasses import replace
 from random import Random
 
@@ -66,7 +68,7 @@ class FlakyLink:
 
     def __init__(self, machine):
         self.machine, self.random, self.faults = machine, Random(0), 0
-        self.slow_down = machine.slow_down
+        self.slow_down, self.clock_s = machine.slow_down, machine.clock_s
 
     def write(self, content):
         if self.random.random() < 0.004:
@@ -86,6 +88,23 @@ class FlakyLink:
             + self.random.choice([b"", self.random.randbytes(1), content[at : at + 1] * 2])
             + content[at + 1 :]
         )
+
+
+def test_a_reply_that_trickles_in_is_awaited_in_the_links_own_time(virtual_board, monkeypatch):
+    class SlowLink(FlakyLink):
+        unread = b""
+
+        def _damage(self, content):
+            return content
+
+        def read(self, timeout_s):
+            self.unread += super().read(timeout_s)
+            byte, self.unread = self.unread[:1], self.unread[1:]
+            return byte
+
+    link = SlowLink(VirtualMachine(virtual_board.spec))
+    monkeypatch.setattr(time, "monotonic", itertools.count().__next__)  # a second for each look at the wall clock
+    assert Runner(link).identity == virtual_board.runner.identity
 
 
 def test_a_flaky_link_changes_no_figure(virtual_board):

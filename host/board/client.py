@@ -1,7 +1,6 @@
 """The runner's commands as methods, with retries."""
 
 import secrets
-import time
 import zlib
 from dataclasses import dataclass
 from typing import Any
@@ -128,7 +127,7 @@ class Runner:
         raise HardwareError("the link to the runner keeps damaging frames")
 
     def _await_reply(self, command: Command, timeout_s: float) -> tuple[Status | None, list[Any]]:
-        deadline_s = time.monotonic() + timeout_s
+        deadline_s = self.link.clock_s() + timeout_s
         damaged = False
         # Damage may be mere noise with the reply still to come, and a running model hears nothing anyway.
         while received := self.link.read(timeout_s / 20 if damaged else timeout_s):
@@ -147,7 +146,7 @@ class Runner:
                 if status == Status.RESTARTED and command is not Command.HELLO:
                     raise _restart(command, fields[0])
                 damaged |= status in (Status.BAD_FRAME, Status.RESTARTED)
-            if time.monotonic() > deadline_s:
+            if self.link.clock_s() > deadline_s:
                 break
         return (Status.BAD_FRAME if damaged else None), []
 

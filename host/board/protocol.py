@@ -23,6 +23,9 @@ class Link(Protocol):
     def read(self, timeout_s: float) -> bytes:
         """Whatever has arrived, or nothing once the time is up."""
 
+    def clock_s(self) -> float:
+        """The time in which timeouts pass. An emulated chip has its own."""
+
     def slow_down(self) -> None:
         """A long frame did not get through: trade speed for safety, if the link can."""
 

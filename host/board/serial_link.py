@@ -25,7 +25,6 @@ def open_port(device: str, baud: int) -> serial.Serial:
 
 class SerialLink:
     def __init__(self, device: str, baud: int, clock_s: Callable[[], float] = time.monotonic) -> None:
-        """Timeouts pass on `clock_s`, because an emulated chip has a time of its own."""
         self._port = open_port(device, baud)
         self._clock_s = clock_s
         self._is_careful = False
@@ -47,6 +46,9 @@ class SerialLink:
                 received = self._port.read(self._port.in_waiting or 1)
                 if received or self._clock_s() >= deadline_s:
                     return received
+
+    def clock_s(self) -> float:
+        return self._clock_s()
 
     def slow_down(self) -> None:
         self._is_careful = True

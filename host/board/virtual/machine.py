@@ -79,6 +79,9 @@ class VirtualMachine:
         self._to_host.clear()
         return received
 
+    def clock_s(self) -> float:
+        return self.elapsed_s
+
     def slow_down(self) -> None:
         """Its wire loses nothing."""
 

@@ -15,6 +15,7 @@ from pathlib import Path
 from statistics import geometric_mean
 from typing import Any
 
+from benchmarks.streaming import Export
 from codegen.audio_front_end import AudioFrontEnd
 from codegen.graph import Graph
 from codegen.tflite_writer import serialise_graph
@@ -22,6 +23,7 @@ from host.board.choice import BoardChoice
 from host.board.connection import Board, open_board
 from host.commands import cli
 from host.measuring.deployment import deploy
+from host.measuring.inputs import random_inputs
 from host.measuring.session import measure
 from host.report.terminal import table
 
@@ -52,11 +54,13 @@ def compare(reference: Path, baseline: dict[str, str], board: Board) -> dict[str
     }
 
 
-def front_end_cycles(board: Board) -> int:
+def front_end_cycles(reference: Path, board: Board) -> tuple[int, int]:
+    """On the virtual board, and as an export that GCC has built."""
     front_end = AudioFrontEnd("log_mel", 16000, 512, 320, 40)
     operator = front_end.operator(16000, front_end.natural_output(16000))
-    content = serialise_graph(Graph([operator.input()], operator.outputs, [operator]))
-    return measure(board, deploy(content, "compiled", board.runner.identity), thorough=False).cycles
+    graph = Graph([operator.input()], operator.outputs, [operator])
+    simulated = measure(board, deploy(serialise_graph(graph), "compiled", board.runner.identity), thorough=False)
+    return simulated.cycles, Export(reference, graph).call(random_inputs(graph)[0])[0]
 
 
 def bench_seconds(reference: Path) -> float:
@@ -69,13 +73,13 @@ def bench_seconds(reference: Path) -> float:
 def main(reference: Path) -> int:
     with (reference / "models" / "tflm_baseline.csv").open() as file, open_board(BoardChoice("virtual")) as board:
         rows = [compare(reference, baseline, board) for baseline in csv.DictReader(file)]
-        front_end = front_end_cycles(board)
+        front_end, exported_front_end = front_end_cycles(reference, board)
 
     def column(name: str, only: str = "int8") -> list[float]:
         return [row[name] for row in rows if row["Set"] == only]
 
     at_least = {
-        "int8 speed-up, geometric mean": (geometric_mean(column("Speed-up")), 2.5),
+        "int8 speed-up, geometric mean": (geometric_mean(column("Speed-up")), 3.0),
         "int8 speed-up, least": (min(column("Speed-up")), 1.5),
         "float speed-up, geometric mean": (geometric_mean(column("Speed-up", "float")), 3.0),
         "virtual board's pace against the chip's, least": (min(column("Virtual pace")), 1.0),
@@ -87,7 +91,8 @@ def main(reference: Path) -> int:
         "int8 error": (max(column("Error")), 0),
         "float error": (max(column("Error", "float")), 1e-4),
         "virtual board against the referee": (max(abs(ratio - 1) for ratio in column("Virtual / referee")), 0.15),
-        "front end's cycles on the virtual board": (front_end, 1_000_000),
+        "front end's cycles on the virtual board": (front_end, 800_000),
+        "front end's cycles as an export": (exported_front_end, 800_000),
         "seconds for `bench kws_ref_model`": (bench_seconds(reference), 3.0),
     }
     targets = [(name, value, f">= {bound}", value >= bound) for name, (value, bound) in at_least.items()]

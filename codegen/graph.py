@@ -37,7 +37,8 @@ class Tensor:
     name: str = ""
     is_variable: bool = False
     initial: np.ndarray | None = None  # what a variable holds at the start, if not zero
-    foreign_type: str = ""  # one that NumPy lacks, such as "int4" or "resource"
+    foreign_type: str = ""  # one that NumPy lacks, such as "string" or "resource"
+    was_int4: bool = False  # in the file; here its values are int8
     has_free_sizes: bool = False  # then `shape` is a guess until its operator has been lowered
     is_pruned: bool = False  # the device holds only some of its channels
 

@@ -1,5 +1,8 @@
 """Walks a graph and asks the kernels what each operator becomes."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 
 from codegen.fusion import fuse_padding, mark_shared_weights
@@ -26,7 +29,8 @@ def lower_graph(graph: Graph, target: Target) -> LoweredGraph:
     settled |= fuse_padding(graph)
     mark_shared_weights(graph)
     if target is Target.DSP:  # the portable form stays plain, so that comparing the two checks this step
-        lowered.full_channels = prune_channels(graph)
+        with _checked_arithmetic():
+            lowered.full_channels = prune_channels(graph)
     unsupported = []
     for index, operator in enumerate(graph.operators):
         try:
@@ -82,20 +86,26 @@ def _append(lowered: LoweredGraph, index: int, operator: Operator, target: Targe
 
 
 def _lower_operator(operator: Operator, target: Target) -> Lowered:
+    with _checked_arithmetic():
+        result: Lowered | None = fold_integers(operator)
+        if result is None:
+            kernel = KERNELS.get(operator.kind) or INTERNAL_KERNELS.get(operator.kind)
+            if kernel is None:
+                raise UnsupportedError("it is supported only on shapes and other constant integers")
+            result = kernel(operator, target)
+        if isinstance(result, Alias) and result.source.data is not None:
+            result = Folded([result.source.data])
+        if isinstance(result, Folded):
+            pairs = zip(result.values, operator.outputs, strict=True)
+            return Folded([values.astype(tensor.dtype).reshape(tensor.shape) for values, tensor in pairs])
+        return result
+
+
+@contextmanager
+def _checked_arithmetic() -> Iterator[None]:
+    """Shapes are worked out with NumPy, which is the first to notice operands that do not fit."""
     try:
         with np.errstate(divide="raise", invalid="raise", over="raise"):
-            result: Lowered | None = fold_integers(operator)
-            if result is None:
-                kernel = KERNELS.get(operator.kind) or INTERNAL_KERNELS.get(operator.kind)
-                if kernel is None:
-                    raise UnsupportedError("it is supported only on shapes and other constant integers")
-                result = kernel(operator, target)
-            if isinstance(result, Alias) and result.source.data is not None:
-                result = Folded([result.source.data])
-            if isinstance(result, Folded):
-                pairs = zip(result.values, operator.outputs, strict=True)
-                return Folded([values.astype(tensor.dtype).reshape(tensor.shape) for values, tensor in pairs])
-            return result
+            yield
     except (ValueError, LookupError, ArithmeticError, TypeError) as error:
-        # Kernels work out shapes with NumPy, which is the first to notice operands that do not fit.
         raise ModelError(f"its shapes, scales or options are inconsistent ({error})") from error

@@ -152,7 +152,11 @@ def _tensor(model: Any, table: Any) -> Tensor:
     )
     tensor = Tensor(shape, dtype, name=name, is_variable=table.IsVariable())
     content = _buffer(model, table.Buffer())
-    if table.Type() not in layout.DTYPES:
+    if table.Type() == tflite.TensorType.INT4 and len(content):
+        require(len(content) == (tensor.size + 1) // 2, f"the file is damaged: tensor '{name}' has the wrong size")
+        tensor.dtype = dtype = np.dtype(np.int8)
+        tensor.was_int4, content = True, _unpacked_int4(content)[: tensor.size]
+    elif table.Type() not in layout.DTYPES:
         tensor.foreign_type, tensor.data = layout.TYPE_NAMES[table.Type()].lower(), content if len(content) else None
         return tensor
     if (len(content) or not tensor.size) and not tensor.is_variable:
@@ -172,6 +176,11 @@ def _tensor(model: Any, table: Any) -> Tensor:
             f"the file is damaged: tensor '{name}' has an impossible scale or zero point",
         )
     return tensor
+
+
+def _unpacked_int4(content: np.ndarray) -> np.ndarray:
+    """The low half of each byte comes first."""
+    return np.stack([content << 4, content], axis=1).view(np.int8).ravel() >> 4
 
 
 def _builtin_code(code: Any) -> int:

@@ -46,7 +46,7 @@ def _graph_bytes(graph: Graph) -> int:
             buffer.last_step = len(graph.operators) if tensor in graph.outputs else time
             lasting_bytes += buffer.size_bytes if tensor.is_variable else 0
         lasting_bytes += 256 + 32 * len(operands) + _lasting_bytes(operator)
-        scratch_bytes = max(scratch_bytes, _scratch_bytes(operator))
+        scratch_bytes = max(scratch_bytes, _scratch_bytes(operator) + sum(t.size for t in operands if t.was_int4))
     # Its planner packs less tightly than ours.
     planned_bytes = arena_bytes(plan_memory(list(buffers.values()))) * 5 // 4 if buffers else 0
     return planned_bytes + lasting_bytes + scratch_bytes

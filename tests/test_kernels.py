@@ -253,3 +253,24 @@ def test_sums_of_four_channels_at_once_do_not_overflow(virtual_board, height):
     source = builder.input(2, height, 16, 8)
     pooled = builder.pool(source, "AVERAGE_POOL_2D", (height, 16), (1, 1), Padding.VALID)
     assert_equals_tflm(builder.graph(pooled, builder.reduce("MEAN", source, [1, 2])), virtual_board)
+
+
+@pytest.mark.parametrize(("dtype", "is_constant"), [("int8", True), ("int8", False), ("float32", False)])
+def test_dense_weights_that_vary_or_have_a_zero_point(virtual_board, dtype, is_constant):
+    builder = ModelBuilder(0, dtype)
+    builder.dense(builder.input(3, 5), 7, Activation.RELU)
+    source, _, bias = builder.operators[0].inputs
+    weights = builder.operators[0].inputs[1] = builder.constant(7, 5) if is_constant else builder.input(7, 5)
+    bias.scales = source.scales * weights.scales
+    assert dtype == "float32" or weights.zero_point
+    assert_equals_tflm(builder.graph(), virtual_board)
+
+
+def test_int4_weights(virtual_board):
+    builder = ModelBuilder(0)
+    builder.dense(builder.convolution(builder.input(1, 4, 4, 3), 5, (3, 3)), 3)
+    for operator in builder.operators:
+        weights, bias = operator.inputs[1:]
+        weights.foreign_type, weights.scales, bias.scales = "int4", 8 * weights.scales, 8 * bias.scales
+        weights.data = builder.random.integers(-128, 128, (weights.size + 1) // 2, np.int8)
+    assert_equals_tflm(builder.graph(), virtual_board)

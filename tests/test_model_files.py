@@ -29,7 +29,10 @@ from host.measuring.inputs import random_inputs
 from host.measuring.reference import reference_outputs
 from host.measuring.session import measure
 from host.measuring.untrained import reference_model
+from tests.operator_examples import example_graph
 from tests.support import assert_equals_tflm, assert_refused, command, small_model
+from tests.test_pruning import decayed_network
+from tests.test_streaming import causal_network
 
 MODEL = small_model()
 
@@ -269,3 +272,22 @@ def test_an_export_may_be_named_audio(tmp_path):
     source = f'#include "{(tmp_path / "audio_portable.c").as_posix()}"\n'
     toolchain.build_host_library(source, tmp_path / f"audio{toolchain.LIBRARY_SUFFIX}")
     assert ctypes.CDLL(str(tmp_path / f"audio{toolchain.LIBRARY_SUFFIX}")).audio_run() == 0
+
+
+@pytest.mark.parametrize("kind", ["history", "WHILE", "pruned"])
+def test_damage_to_subgraphs_state_and_pruned_layers_is_compiled_or_refused(kind):
+    builders = {
+        "history": lambda: causal_network(0, "int8"),
+        "WHILE": lambda: example_graph("WHILE", "int8"),
+        "pruned": lambda: decayed_network(0, tflite.Padding.VALID),
+    }
+    sound, random, refusals = serialise_graph(builders[kind]()), np.random.default_rng(0), 0
+    small_words = np.flatnonzero(np.frombuffer(sound, "<u4") < 64)  # indices, sizes and counts
+    for _ in range(60):
+        words = np.frombuffer(sound, "<u4").copy()
+        words[random.choice(small_words)] = random.integers(0, 24)
+        try:
+            compile_graph(parse_graph(words.tobytes()), Target.DSP)
+        except ModelError:
+            refusals += 1
+    assert refusals > 0

@@ -140,3 +140,11 @@ def test_gather_with_indices_that_are_an_input(virtual_board):
     builder.inputs.append(Tensor((4,), np.dtype(np.int32)))
     builder.add("GATHER", [table, *builder.inputs], builder.tensor((4, 5), like=table), "Gather")
     assert_equals_tflm(builder.graph(), virtual_board, [np.array([8, 0, 3, 3], np.int32)])
+
+
+def test_each_batch_gathers_by_its_own_indices(virtual_board):
+    builder = ModelBuilder(0)
+    source = builder.input(2, 3, 5, 4)
+    output = builder.tensor((2, 3, 2, 4), like=source)
+    builder.add("GATHER", [source, [[4, 0], [1, 3]]], output, "Gather", Axis=2, BatchDims=1)
+    assert_equals_tflm(builder.graph(), virtual_board)

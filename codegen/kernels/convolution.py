@@ -7,6 +7,7 @@ from codegen.graph import Operator, require
 from codegen.kernels.checks import settle_shape
 from codegen.kernels.convolution_dsp import fir_step, matrix_step, planar_step, stepwise_step
 from codegen.kernels.filter import Filter
+from codegen.kernels.matrices import dense_of_any_weights
 from codegen.kernels.window import Window
 from codegen.kernels.winograd import suits_winograd, winograd_step
 from codegen.memory_plan import Overlap
@@ -27,13 +28,15 @@ def convolution(operator: Operator, target: Target) -> Step:
 
 
 def dense(operator: Operator, target: Target) -> Step:
-    source, weights = operator.input(), operator.input(1).values
-    require(weights.ndim == 2 and source.size % weights.shape[1] == 0, "its weights do not fit its input")
+    source, weights = operator.input(), operator.input(1)
+    require(len(weights.shape) == 2 and source.size % weights.shape[1] == 0, "its weights do not fit its input")
     require(not operator.options.get("WeightsFormat"), "shuffled weights are not supported")
     window = Window.pointwise(source.size // weights.shape[1])
     rows = source.shape[:-1] if operator.options.get("KeepNumDims") else [window.output_pixels]
-    settle_shape(operator.output, (*rows, len(weights)))
-    return _step(Filter(operator, window, source, weights.shape[1], weights[:, None, :]), target)
+    settle_shape(operator.output, (*rows, weights.shape[0]))
+    if weights.data is None or weights.zero_points.any():
+        return dense_of_any_weights(operator)
+    return _step(Filter(operator, window, source, weights.shape[1], weights.data[:, None, :]), target)
 
 
 def _step(layer: Filter, target: Target) -> Step:

@@ -35,8 +35,34 @@ def batch_matmul(operator: Operator, target: Target) -> Step:
         multiplier, shift = quantise_multiplier(float(_single_precision_factor(left, right)) / output.scale)
         result = stored(f"rescale{'_wide' if kind == 'int16' else ''}(sum, {multiplier}, {shift})", output)
     values = {"depth": depth[0], "pitches": (depth[1], right_depth[1]), "zeros": (left.zero_point, right.zero_point)}
+    values["start"] = 0
     body = render("batch_matmul.c.j2", nest=nest, dtype=left.dtype, result=result, **values)
     return Step(body, {"left": left, "right": right}, {"output": output})
+
+
+def dense_of_any_weights(operator: Operator) -> Step:
+    """A dense layer whose weights are computed at run time, or have a zero point. Its shapes are checked already."""
+    source, weights, bias, output = operator.input(0), operator.input(1), operator.optional_input(2), operator.output
+    is_float = common_type(source, weights, output, allowed=("int8", "float32")) == "float32"
+    units, depth = weights.shape
+    reads: dict[str, Tensor | np.ndarray] = {"left": source, "right": weights}
+    nest = Nest.over((source.size // depth, units), [depth, 0], [0, depth], [0, 1])
+    if bias:
+        common_type(bias, allowed=("float32" if is_float else "int32",))
+        require_size(bias, units)
+        reads["bias"] = bias
+    total = "sum" if is_float else rescaled("sum", source.scale * weights.scale / output.scale)
+    body = render(
+        "batch_matmul.c.j2",
+        nest=nest,
+        dtype=source.dtype,
+        depth=depth,
+        pitches=(1, 1),
+        zeros=(source.zero_point, weights.zero_point),
+        start=f"bias[{nest.index(2)}]" if bias else 0,
+        result=stored(total, output, activation_range(operator)),
+    )
+    return Step(body, reads, {"output": output})
 
 
 def _axes(matrices: Tensor, *, is_transposed: bool) -> tuple[tuple[int, int], tuple[int, int]]:

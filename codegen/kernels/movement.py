@@ -96,12 +96,14 @@ def gather(operator: Operator, target: Target) -> Lowered:
     require(indices.dtype.kind == "i" and source.dtype == output.dtype, "its tensors have the wrong types")
     axis = range(len(source.shape))[operator.options.get("Axis", 0)]
     batch_axes = range(len(indices.shape) + 1)[operator.options.get("BatchDims", 0)]
-    require(math.prod(indices.shape[:batch_axes]) == 1, "batched indices are not supported")
+    batches = math.prod(indices.shape[:batch_axes])
+    is_batched_alike = batch_axes <= axis and indices.shape[:batch_axes] == source.shape[:batch_axes]
+    require(batches == 1 or is_batched_alike, "its indices and its input have different batches")
     settle_shape(output, (*source.shape[:axis], *indices.shape[batch_axes:], *source.shape[axis + 1 :]))
-    if indices.data is not None:
+    if indices.data is not None and batches == 1:
         return rearrange(operator, [source], lambda x: np.take(x, indices.values, axis))
-    sizes = {"outer": math.prod(source.shape[:axis]), "choices": source.shape[axis], "count": indices.size}
-    body = render("gather.c.j2", inner=math.prod(source.shape[axis + 1 :]), **sizes)
+    sizes = {"outer": math.prod(source.shape[:axis]), "choices": source.shape[axis], "count": indices.size // batches}
+    body = render("gather.c.j2", batches=batches, inner=math.prod(source.shape[axis + 1 :]), **sizes)
     return Step(body, {"input": source, "indices": indices}, {"output": output})
 
 

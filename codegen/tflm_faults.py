@@ -18,14 +18,14 @@ def tflm_fault(declared: Graph) -> str | None:
 
 
 def _operator_fault(operator: Operator) -> str | None:
-    source = operator.optional_input(0)
+    source, widths = operator.optional_input(0), operator.optional_input(2)
+    if operator.kind == "SPACE_TO_BATCH_ND" and widths and (widths.data is None or widths.data.any()):
+        return "it pads a SPACE_TO_BATCH_ND with a value that it never sets"
     if source is None or len(source.scales) != 1 or len(operator.outputs) != 1:
         return None
     units = [(tensor.scales.tolist(), tensor.zero_point) for tensor in (source, operator.output)]
     if operator.kind == "RELU6" and units[0] != units[1]:
         return "its RELU6 ignores the output's scale"
-    if operator.kind == "SPACE_TO_BATCH_ND":
-        return "it pads a quantised SPACE_TO_BATCH_ND with a value that it never sets"
     if operator.kind in ("ADD_N", "CUMSUM") and source.zero_point:
         return f"its {operator.kind} subtracts the zero point once too often"
     if operator.kind == "SVDF" and (state := operator.optional_input(4)) and state.zero_point:

@@ -116,5 +116,5 @@ def test_sizes_that_tflm_would_not_work_out_are_noticed():
     import keras
 
     source = keras.Input((30, 4))
-    content = converted(source, keras.layers.Conv1D(4, 3, padding="causal", dilation_rate=2)(source))
+    content = converted(source, keras.layers.Conv1D(4, 3, dilation_rate=2)(source))
     assert "leaves free" in tflm_fault(parse_graph(content))

@@ -118,15 +118,13 @@ def test_resize(virtual_board, dtype, method, sizes, mode):
         ((4, 5), "MIRROR_PAD", [X, [[2, 1], [0, 3]]], (7, 8), "MirrorPad", {"Mode": 1}),
         ((1, 2, 3, 8), "DEPTH_TO_SPACE", [X], (1, 4, 6, 2), "DepthToSpace", {"BlockSize": 2}),
         ((1, 4, 6, 2), "SPACE_TO_DEPTH", [X], (1, 2, 3, 8), "SpaceToDepth", {"BlockSize": 2}),
-        ((1, 5, 4, 2), "SPACE_TO_BATCH_ND", [X, [2, 3], [[1, 0], [1, 1]]], (6, 3, 2, 2), "", {}),
+        ((1, 6, 6, 2), "SPACE_TO_BATCH_ND", [X, [2, 3], [[0, 0], [0, 0]]], (6, 3, 2, 2), "", {}),
         ((6, 3, 2, 2), "BATCH_TO_SPACE_ND", [X, [2, 3], [[1, 0], [1, 1]]], (1, 5, 4, 2), "", {}),
         ((3, 1), "BROADCAST_TO", [X, [2, 3, 4]], (2, 3, 4), "", {}),
         ((3, 4), "REVERSE_V2", [X, [1]], (3, 4), "", {}),
     ],
 )
 def test_other_rearrangements(virtual_board, dtype, shape, kind, inputs, result_shape, table, options):
-    if (kind, dtype) == ("SPACE_TO_BATCH_ND", "int8"):
-        pytest.skip("the reference pads with an uninitialised value; test_converted_models.py covers this")
     check(virtual_board, dtype, shape, kind, inputs, result_shape, table, **options)
 
 

@@ -94,7 +94,11 @@ def pairs_of_results(case, oracle):
 @pytest.mark.parametrize("case", [case for case in CASES if case[0] not in NOT_IN_TFLM], ids=str)
 def test_operators_equal_tflm_unless_it_is_known_to_be_wrong(case):
     is_equal = all(agree(actual.tobytes(), expected) for actual, expected in pairs_of_results(case, tflm_results))
-    assert is_equal == (tflm_fault(example_graph(*case)) is None)
+    fault = tflm_fault(example_graph(*case))
+    if case[0] == "SPACE_TO_BATCH_ND":  # it pads with what its arena held, which may be right by chance
+        assert fault
+    else:
+        assert is_equal == (fault is None)
 
 
 @pytest.mark.parametrize("case", [case for case in CASES if case[:2] not in NOT_IN_TFLITE], ids=str)

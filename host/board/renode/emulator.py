@@ -15,7 +15,8 @@ from host.records.errors import HardwareError, InputError
 WEST_BUILD = Path("build", "zephyr", "zephyr.elf")
 NRF52840 = (Path(__file__).with_name("nrf52840.repl"),)
 STALL_TIMEOUT_S = 300.0
-PATIENCE = 3.0  # the emulated clock also runs while a request is still on its way into Renode
+# An idle chip's clock keeps pace with the wall, while a busy computer can take seconds to get a frame into Renode.
+PATIENCE = 20.0
 RUNNER_COMMANDS = """
 emulation SetGlobalQuantum "0.005"
 emulation CreateUartPtyTerminal "link" "uart" true

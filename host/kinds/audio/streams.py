@@ -29,9 +29,9 @@ PEAK_DB = (-36.0, 0.0)  # of full scale
 TEST_SIGNAL_TO_NOISE_DB = 10.0
 NOISE_COLOURS, NOISE_BANK_S = 48, 10
 
-MAX_WARP_BANDS = 0.035  # of all bands: a longer or shorter throat
+MAX_WARP_BANDS = 0.06  # of all bands: a longer or shorter throat
 GAIN_DB = 4.0
-MAX_BAND_MASK, MAX_FRAME_MASK = 0.15, 0.05
+MAX_BAND_MASK, MAX_FRAME_MASK = 0.22, 0.07
 
 
 class Sound(Medium):

@@ -26,13 +26,13 @@ EVENT_SHARE, NEAR_MISS_SHARE, ORDINARY_SHARE = 0.32, 0.14, 0.14
 ROUND_STEPS, FIRST_ROUNDS = 100, 3
 # What a round adds. It scans the other sound for the length of so many scenes.
 ROUND_EVENTS, ROUND_NEAR_MISSES, ROUND_ORDINARY, ROUND_MINED, ROUND_SCANNED = 160, 80, 200, 60, 500
-ROUNDS_KEPT = 30
+ROUNDS_KEPT = 12
 SCAN_ROWS = 16
 
 CROP = 2.0  # in lengths of a long event
 BEYOND_REACH, MAX_CROP_FRAMES = 1.2, 2048
-EARLIEST, LATEST = -0.2, 0.55  # when an event should be reported, around its end, as shares of the time allowed
-MAX_TEMPO_CHANGE, MAX_TEMPO_WOBBLE = 0.15, 0.25
+EARLIEST, LATEST = -0.2, 0.6  # when an event should be reported, around its end, as shares of the time allowed
+MAX_TEMPO_CHANGE, MAX_TEMPO_WOBBLE = 0.2, 0.35
 FALSE_ALARM_WEIGHT = 2.0
 CALIBRATION_BATCHES = 8
 EVENT, SILENT, EITHER = 1, 0, -1  # what is wanted at a step
@@ -139,7 +139,8 @@ class DetectorLesson(Lesson):
 
     def _add_scenes(self) -> None:
         footage = self._footage
-        scenes, labels, lengths = zip(*(self._scenes.event() for _ in range(ROUND_EVENTS)), strict=True)
+        events = [self._scenes.event(may_splice=True) for _ in range(ROUND_EVENTS)]
+        scenes, labels, lengths = zip(*events, strict=True)
         places = self._events.add(footage.of_scenes(scenes))
         self._events.labels[places] = labels
         self._events.lengths[places] = np.array(lengths) / (footage.frame_s * footage.streams.medium.rate_hz)

@@ -1,5 +1,6 @@
 """Endless variations of one part's recordings: events in new surroundings, near-misses, and all the rest."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -9,10 +10,12 @@ from host.kinds.medium import Draw
 from host.tasks.detect.streams import Event, Span, Streams
 
 PIECE_S = 8.0  # of the rest, each piece has its own surroundings
-LEAD_IN_SHARE, LEAD_IN_GAP = 0.5, (0.0, 0.6)  # gaps and margins are in lengths of a usual event
-FOLLOW_UP_SHARE, FOLLOW_UP_GAP = 0.15, (0.15, 0.6)
+LEAD_IN_SHARE, LEAD_IN_GAP = 0.3, (0.0, 0.6)  # gaps and margins are in lengths of a usual event
+FOLLOW_UP_SHARE, FOLLOW_UP_GAP = 0.1, (0.15, 0.6)
 TRIMMED_SHARE, MARGIN = 0.3, (0.1, 0.4)
 NEIGHBOUR_GAIN_DB = (-10.0, 3.0)
+SPLICED_SHARE = 0.2  # of the events, which end as another take does
+SHUFFLED_SHARE, SYLLABLE = 0.35, (0.2, 0.7)
 KEPT_SHARE = (0.4, 0.68)  # of an event, in a near-miss
 LOOK_ALIKE_SHARE = 0.4  # of the near-misses, which are cut from the rest and not from an event
 
@@ -56,17 +59,20 @@ class Scenes:
         self._noise = drawing_from(streams, streams.others(part, is_noise=True), random)
         self._other = drawing_from(streams, streams.others(part, is_noise=False) or streams.others(part), random)
         events = streams.events(part)
-        self._by_label = [[event for event in events if event.label == label] for label in {e.label for e in events}]
+        labels = sorted({event.label for event in events})
+        self._by_label = [[event for event in events if event.label == label] for label in labels]
         size = max(self._medium.samples(PIECE_S), 2 * (before + after))
         self.pieces = [
             (start, min(start + size, end)) for first, end in streams.others(part) for start in range(first, end, size)
         ]
 
-    def event(self) -> tuple[np.ndarray, int, int]:
+    def event(self, *, may_splice: bool = False) -> tuple[np.ndarray, int, int]:
         """With its label, and the length of the event. Labels come equally often."""
-        event = self._any_event()
-        take = self._played(event)
-        return self._staged(take), event.label, take.end - take.start
+        events = self._by_label[self._random.integers(len(self._by_label))]
+        take = self._played(self._event_of(events))
+        if may_splice and self._random.random() < SPLICED_SHARE:
+            take = self._spliced(take, self._played(self._event_of(events)))
+        return self._staged(take), events[0].label, take.end - take.start
 
     def near_miss(self) -> np.ndarray:
         if self._random.random() < LOOK_ALIKE_SHARE:
@@ -75,19 +81,33 @@ class Scenes:
         return self._staged(changes[self._random.integers(len(changes))](self._played(self._any_event())))
 
     def varied(self, span: Span) -> np.ndarray:
-        piece = self._medium.cut_out(self._medium.played(self._streams.read(span), self._speed()))
-        if len(piece) < 2:
-            return self._streams.read(span)
-        return self._medium.in_surroundings(piece, slice(None), self._noise, self._other, self._random)
+        return self._elsewhere(self._streams.read(span))
 
     def endless_rest(self) -> Iterator[np.ndarray]:
         """Every piece comes once before any comes again."""
         while True:
             for index in self._random.permutation(len(self.pieces)):
-                yield self.varied(self.pieces[index])
+                piece = self._streams.read(self.pieces[index])
+                is_shuffled = self._medium.has_order and self._random.random() < SHUFFLED_SHARE
+                yield self._elsewhere(self._shuffled(piece) if is_shuffled else piece)
+
+    def _elsewhere(self, piece: np.ndarray) -> np.ndarray:
+        played = self._medium.cut_out(self._medium.played(piece, self._speed()))
+        if len(played) < 2:
+            return piece
+        return self._medium.in_surroundings(played, slice(None), self._noise, self._other, self._random)
+
+    def _shuffled(self, piece: np.ndarray) -> np.ndarray:
+        """Its syllables in a new order make words that the recordings lack."""
+        lengths = self._random.uniform(*SYLLABLE, math.ceil(len(piece) / self._usual / SYLLABLE[0])) * self._usual
+        cuts = np.cumsum(lengths).astype(int)
+        syllables = np.split(piece, cuts[cuts < len(piece)])
+        return np.concatenate([self._medium.cut_out(syllables[i]) for i in self._random.permutation(len(syllables))])
 
     def _any_event(self) -> Event:
-        events = self._by_label[self._random.integers(len(self._by_label))]
+        return self._event_of(self._by_label[self._random.integers(len(self._by_label))])
+
+    def _event_of(self, events: list[Event]) -> Event:
         return events[self._random.integers(len(events))]
 
     def _speed(self) -> float:
@@ -117,6 +137,11 @@ class Scenes:
         core = np.concatenate([self._medium.cut_out(piece) for piece in pieces])
         samples = np.concatenate([take.samples[: take.start], core, take.samples[take.end :]])
         return _Take(samples=samples, start=take.start, end=take.start + len(core))
+
+    def _spliced(self, take: _Take, other: _Take) -> _Take:
+        share = self._random.uniform(0.25, 0.75)
+        ending = self._medium.cut_out(other.core, take.core)
+        return self._joined(take, take.core[: 1 + round(share * len(take.core))], ending[round(share * len(ending)) :])
 
     def _head(self, take: _Take) -> _Take:
         """It begins like the event, and stops or goes on otherwise."""

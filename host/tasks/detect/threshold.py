@@ -5,8 +5,10 @@ import math
 import numpy as np
 from scipy.ndimage import maximum_filter1d
 
-AIMED_SHARE = 0.6  # of the wanted rate, as the estimate is uncertain and the promise is an upper bound
+# Of the wanted rate. The estimate is uncertain, and new sound may all be of the hardest sort in the recordings.
+AIMED_SHARE = 0.3
 TAIL_PEAKS = 20  # in each copy of the sound
+LEAST_ALARMS_TO_EXTRAPOLATE = 0.15
 CHEAP_MISSES = 0.005
 MAX_CHEAP_RISE = 1.5  # in lengths of the tail; each divides the false alarms by e
 
@@ -33,6 +35,8 @@ def choose_threshold(
     highest = np.sort(peaks)[::-1][: count + 1]
     tail_length = float(np.mean(highest[:count] - highest[count]))
     threshold = float(highest[count]) + tail_length * max(0.0, math.log(count / allowed))
+    if allowed < LEAST_ALARMS_TO_EXTRAPOLATE:  # so little sound says nothing of the rate; stay clear of what it has
+        threshold = min(threshold, float(highest[0] + max(highest[0], np.median(events))) / 2 + tail_length)
     missed = float(np.mean(events < threshold))
     cheap = float(np.quantile(events, min(1.0, missed + CHEAP_MISSES), method="lower"))
     return float(np.clip(cheap, threshold, threshold + MAX_CHEAP_RISE * tail_length))

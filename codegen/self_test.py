@@ -45,4 +45,6 @@ def _test_input(tensor: Tensor, seed: int, shift: int) -> np.ndarray:
     hashes = ((hashes ^ hashes >> 15) * np.uint32(MULTIPLIERS[1])).view(np.int32)
     if tensor.dtype.kind == "f":
         return ((hashes >> 16 >> shift) / 16384).astype(tensor.dtype)
-    return (hashes >> (32 - 8 * min(tensor.dtype.itemsize, 4)) >> shift).astype(tensor.dtype) * bool(len(tensor.scales))
+    if not len(tensor.scales):  # plain integers may be indices, for which 0 is always valid
+        return np.zeros(tensor.size, tensor.dtype)
+    return (hashes >> (32 - 8 * min(tensor.dtype.itemsize, 4)) >> shift).astype(tensor.dtype)

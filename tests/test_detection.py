@@ -3,6 +3,7 @@
 import json
 import shutil
 from pathlib import Path
+from random import Random
 
 import numpy as np
 import pytest
@@ -10,7 +11,10 @@ import soundfile
 
 import evoboard
 from host.records.errors import InputError
+from host.search.settings import load_settings
+from host.tasks.detect import Detect
 from host.tasks.detect.labels import read_marks
+from host.tasks.detect.model import reach_frames
 from host.tasks.detect.streams import Streams
 from tests.microphone import listen_in_renode
 from tests.support import as_json, assert_refused, command, decoded
@@ -144,6 +148,18 @@ def test_all_sound_is_used_once_and_words_are_found_in_their_takes(data, tmp_pat
     for event in streams.events("train"):
         loud = np.flatnonzero(np.abs(streams.read(event.take)) > 2000) + event.take[0]
         assert event.span == pytest.approx((loud[0], loud[-1]), abs=0.04 * RATE_HZ)
+
+
+def test_the_default_space_reaches_over_a_long_phrase(tmp_path):
+    random = np.random.default_rng(0)
+    (folder := tmp_path / "data" / "phrase").mkdir(parents=True)
+    for index in range(8):
+        take = [hiss(1, random), notes(TUNES["rise"] * 4, random), hiss(1, random)]
+        soundfile.write(folder / f"{index}.wav", np.concatenate(take), RATE_HZ)
+    dataset = decoded(folder.parent, tmp_path, detect=["phrase"])
+    pool = load_settings(None, {"detect": ["phrase"]}).plan(dataset, 1).pool
+    reaches_s = [0.02 * reach_frames(Detect().network(pool.random_genome(Random(n)), dataset)) for n in range(9)]
+    assert np.median(reaches_s) > 3
 
 
 def test_one_long_labelled_recording_is_enough_and_no_cut_goes_through_an_event(tmp_path):

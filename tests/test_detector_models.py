@@ -162,7 +162,7 @@ def test_a_threshold_from_one_hour_holds_on_a_hundred_others():
         peaks = random.gumbel(-8, 1, 3000)
         threshold = choose_threshold(peaks=peaks, hours=1, copies=1, events=np.zeros(9) - 9, false_alarms_per_hour=1)
         rates.append(np.sum(random.gumbel(-8, 1, 300_000) >= threshold) / 100)
-    assert 0.15 < np.median(rates) < 0.6 and np.mean(np.array(rates) > 1.4) < 0.1
+    assert 0.15 < np.median(rates) < 0.6 and np.mean(np.array(rates) <= 1) > 0.75
 
 
 def test_a_plateau_is_one_peak():

@@ -86,6 +86,12 @@ def test_the_page_estimates_battery_life(page, rate, hours):
     assert page.find_element(By.NAME, "life").text.startswith(f"{hours} hours")
 
 
+def test_the_page_names_a_negative_number(page):
+    page.find_element(By.NAME, "capacity").clear()
+    page.find_element(By.NAME, "capacity").send_keys("-5")
+    assert "negative" in page.find_element(By.NAME, "life").text
+
+
 def test_python_estimates_battery_life():
     setting = {"capacity_mah": 200, "sleep_ma": 2, "active_ma": 4.5, "latency_ms": 91}
     assert [round(evoboard.battery_hours(inferences_per_s=rate, **setting), 1) for rate in (1, 2)] == [89.8, 81.5]

@@ -201,7 +201,9 @@ class Int8Product(IntegerProduct):
             return [], [Value(address(TILE, place + 4 * half)) for half in range(2)]
         word, addend = Value(address(TILE, 4 * step)), super()._temporaries(1)[-1]
         first = Value(key=word)
-        setting = [op(f"movw {addend}, #{FOLD_ADDEND & 0xFFFF}; movt {addend}, #{FOLD_ADDEND >> 16}")] * (step == 0)
+        setting = []
+        if step == 0:
+            setting.append(op(f"movw {addend}, #{FOLD_ADDEND & 0xFFFF}; movt {addend}, #{FOLD_ADDEND >> 16}"))
         return [*setting, op(FOLD if self.folded else UNPACK, first, word, addend)], [first, word]
 
     def _epilogue(self, pixels: int, first_word: int) -> list[Operation]:

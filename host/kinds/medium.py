@@ -19,6 +19,7 @@ class Medium(ABC):
     front_ends: ClassVar[Sequence[FrontEndBuilder]]  # they also take the `frames` of one call
     default_space: ClassVar[Path]
     default_rate_hz: ClassVar[int | None] = None
+    usual_event_s: ClassVar[float]  # the longest for which the default space is made
     max_take_s: ClassVar[float]  # a longer recording is not taken to hold just one event
     max_speed_change: ClassVar[float]
     has_order: ClassVar[bool] = False  # whether an event backwards or reshuffled is surely another thing

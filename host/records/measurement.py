@@ -83,12 +83,16 @@ class Measurement:
     def columns(self) -> dict[str, float | None]:
         """For a table, by heading."""
         memory = {"Flash": self.flash_bytes, "RAM": self.ram_bytes}
+        if self.counts_instructions:
+            return {"Instructions": self.cycles, **memory}
         if self.calls_per_s is None:
             return {"ms": self.latency_ms, "mJ": self.energy_mj, **memory}
-        return {"Load, %": self.load_percent, "mA": self.mean_current_ma, **memory}
+        return {"Load %": self.load_percent, "mA": self.mean_current_ma, **memory}
 
     @property
     def in_words(self) -> str:
+        if self.counts_instructions:
+            return f"{self.cycles:,} instructions, simulated"
         if self.calls_per_s is None:
             return f"{self.latency_ms:.2f} ms {self.origin}"
         return f"{self.load_percent:.2f}% of the processor {self.origin}"

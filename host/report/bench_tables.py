@@ -22,7 +22,12 @@ def bench_tables(results: list[tuple[Path, Measurement]]) -> list[Table | str]:
             for path, r in results
         ]
     totals = table(f"One inference ({results[0][1].origin})", headings, rows)
-    return [*layers, totals, *(f"{path.name} ({result.engine}): {_verdict(result)}" for path, result in results)]
+    lines = []
+    for path, result in results:
+        lines.append(f"{path.name} ({result.engine}): {_verdict(result)}")
+        if result.calls_per_s and not result.counts_instructions:
+            lines.append(f"  To listen, it runs {result.calls_per_s:.4g} times a second: {result.in_words}")
+    return [*layers, totals, *lines]
 
 
 def bench_csv(results: list[tuple[Path, Measurement]]) -> str:

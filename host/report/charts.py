@@ -27,6 +27,9 @@ def fitness_chart(runs: Mapping[str, Sequence[Candidate]]) -> Chart:
                 if record is None or fitness > record:
                     record = fitness
                     rows.append({"run": name, "minutes": (candidate.decided_at_s or 0) / 60, "fitness": fitness})
+        if record is not None:  # so that a search that has stalled does not seem to rise
+            end_s = max(candidate.decided_at_s or 0 for candidate in candidates)
+            rows.append({"run": name, "minutes": end_s / 60, "fitness": record})
         shown = sorted(by_generation.items())[:: 1 + len(by_generation) // MAX_POINTS]
         rows += [{"run": name, "generation": generation, "fitness": fitness} for generation, fitness in shown]
 

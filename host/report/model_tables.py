@@ -13,9 +13,9 @@ SHOWN_MODELS = 10
 
 def models_table(title: str, models: Sequence[ResultModel]) -> Table:
     first = models[0]
-    headings = ["File", "Fitness", f"Validation {first.task.headline_title}", *first.cost.columns]
+    headings = ["File", "Fitness", "Validation", *first.cost.columns]
     rows = ([model.file, model.candidate.fitness, model.headline, *model.cost.columns.values()] for model in models)
-    return table(f"{title} ({first.cost.origin})", headings, rows)
+    return table(f"{title} ({first.cost.origin}). Validation is the {first.task.headline_title}", headings, rows)
 
 
 def remeasured_tables(board: str, results: Sequence[Remeasurement]) -> list[Table | str]:

@@ -113,7 +113,7 @@ class Settings(Section):
 
     def _pool_for(self, dataset: Dataset) -> GenePool:
         task, kind = TASKS[dataset.task], KINDS[dataset.form.kind]
-        pool = self.space or read_pool(task.default_space(dataset))
+        pool = self.space or task.adapted(read_pool(task.default_space(dataset)), dataset)
         if self.pool:
             pool = pool.model_copy(update={"rules": pool.rules | {START: [PAPER_POOLS[self.pool]]}})
         task.require_suitable(pool, dataset)

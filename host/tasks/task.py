@@ -122,6 +122,10 @@ class Task(ABC):
     def default_space(self, dataset: Dataset) -> Path:
         return KINDS[dataset.form.kind].default_space
 
+    def adapted(self, default: GenePool, dataset: Dataset) -> GenePool:
+        """The default space, fitted to the data."""
+        return default
+
     def front_ends(self, dataset: Dataset) -> dict[str, FrontEndBuilder]:
         return {builder.__name__: builder for builder in KINDS[dataset.form.kind].front_ends}
 

@@ -39,6 +39,7 @@ class Sound(Medium):
     front_ends = (stream_mel,)
     default_space = PRESETS / "audio_stream.toml"
     default_rate_hz = BASE_RATE_HZ
+    usual_event_s = 0.7
     max_take_s = 20.0
     max_speed_change = 0.15
     has_order = True

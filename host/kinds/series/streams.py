@@ -18,6 +18,7 @@ class Rows(Medium):
     name = "sensor rows"
     front_ends = (stream_rows,)
     default_space = PRESETS / "series_stream.toml"
+    usual_event_s = 2.0
     max_take_s = 120.0
     max_speed_change = 0.15
     what_to_add = "hours of ordinary use, above all of movements that resemble the event"

@@ -131,6 +131,14 @@ class Detect(Task):
     def default_space(self, dataset: Dataset) -> Path:
         return medium_of(dataset.form.kind).default_space
 
+    def adapted(self, default: GenePool, dataset: Dataset) -> GenePool:
+        """A network must reach over the whole event, so longer events get longer kernels."""
+        streams = Streams(dataset)
+        stretch = max(1.0, streams.event_s(0.5) / streams.medium.usual_event_s)
+        separable = default.genes["separable"]
+        kernels = [round(kernel * stretch) for kernel in separable["kernel"]]
+        return default.model_copy(update={"genes": default.genes | {"separable": separable | {"kernel": kernels}}})
+
     def front_ends(self, dataset: Dataset) -> dict[str, FrontEndBuilder]:
         return {builder.__name__: builder for builder in medium_of(dataset.form.kind).front_ends}
 

@@ -48,7 +48,7 @@ class Footage:
     def of_stream(self, pieces: Iterable[np.ndarray]) -> np.ndarray:
         samples = np.concatenate(list(pieces))
         frames, call = len(samples) // self._hop, self.front_end.form.shape
-        padded = np.pad(samples, [(0, -len(samples) % call[0])] + [(0, 0)] * (samples.ndim - 1), "edge")
+        padded = np.concatenate([samples, np.repeat(samples[-1:], -len(samples) % call[0], axis=0)])
         return self._model.stream([padded.reshape(-1, *call)])[0].reshape(-1, self.features)[:frames]
 
     def of_scenes(self, scenes: Iterable[np.ndarray]) -> np.ndarray:

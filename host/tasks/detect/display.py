@@ -7,6 +7,7 @@ from host.tasks.intervals import interval_words
 ALARMS_TO_SHOW_A_RATE = 3  # none in T hours shows that there are fewer than 3 / T an hour
 LITTLE_SOUND_HOURS = 0.25
 SHOWN_PLACES = 20
+TICKS = [0, 0.5, 1, 2, 5, 10, 30, 100, 300, 1000]
 
 
 def verdict(figures: Figures) -> str:
@@ -46,18 +47,18 @@ def remarks(figures: Figures) -> list[str]:
     least, most = figures["false_alarm_interval"]
     add = f"Add {figures['what_to_add']}."
     if least > wanted:
-        return [f"It raises more than the {wanted:g} false alarms an hour that it was made for. {add}"]
+        return [f"It raises false alarms more often than the {wanted:g} an hour that it was made for. {add}"]
     if most <= wanted:
         return []
     if hours >= ALARMS_TO_SHOW_A_RATE / wanted:
         return [f"These {hours:.3g} hours fit a rate of {wanted:g} an hour, and would also fit up to {most:.3g}."]
     remark = (
-        f"{hours:.3g} hours are too few to show that there are at most {wanted:g} false alarms an hour: that takes "
+        f"{hours:.3g} hours are too few to show that false alarms stay within {wanted:g} an hour: that takes "
         f"{ALARMS_TO_SHOW_A_RATE / wanted:.3g} hours or more. They show only that there are fewer than {most:.3g}."
     )
     if hours < LITTLE_SOUND_HOURS:
         return [f"{remark} With so little that must not trigger, expect many more false alarms in use. {add}"]
-    return [f"{remark} `evoboard evaluate` on longer recordings settles it."]
+    return [f"{remark} Evaluating it on longer recordings settles that."]
 
 
 def places(figures: Figures) -> list[Listing]:
@@ -73,7 +74,7 @@ def places(figures: Figures) -> list[Listing]:
 
 def trade_off_chart(figures: Figures) -> Chart:
     encoding = {
-        "x": axis("false_alarms_per_hour", "False alarms an hour", scale={"type": "symlog"}),
+        "x": axis("false_alarms_per_hour", "False alarms an hour", scale={"type": "symlog"}, axis={"values": TICKS}),
         "y": axis("missed_share", "Events missed", axis={"format": ".0%"}),
     }
     line = {

@@ -32,7 +32,9 @@ def export_files(graph: Graph, name: str = "model") -> dict[str, str]:
         "inputs": [_describe(tensor) for tensor in graph.inputs],
         "outputs": [_describe(tensor) for tensor in graph.outputs],
     }
-    description |= graph.metadata.model_dump(include={"labels", "sample_rate", "columns"}, exclude_none=True)
+    description |= graph.metadata.model_dump(include={"labels", "columns", "pixel_range"}, exclude_none=True)
+    if graph.metadata.rate_hz:
+        description["sample_rate"] = graph.metadata.rate_hz
     if graph.metadata.data_kind:
         description["task"] = graph.metadata.task
     if graph.metadata.listening:

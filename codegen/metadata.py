@@ -27,7 +27,15 @@ class Metadata(BaseModel):
     task: str = "classify"  # version 1 had no other
     labels: list[str] | None = None
     sample_rate: int | None = Field(default=None, gt=0, le=MAX_SAMPLE_RATE_HZ)
+    row_rate_hz: float | None = Field(default=None, gt=0)  # of sensor rows, where their time stamps gave it
     data_kind: str | None = None
     columns: list[str] | None = None
+    pixel_range: tuple[int, int] | None = None  # the values of 16-bit images that become 0 and 255
     data_fingerprint: str | None = None  # of the recordings that it was searched on
     listening: Listening | None = None
+
+    @property
+    def rate_hz(self) -> float | None:
+        """At which the model's samples or rows must come."""
+        rate_hz = self.sample_rate or self.row_rate_hz
+        return int(rate_hz) if rate_hz and rate_hz == int(rate_hz) else rate_hz

@@ -71,8 +71,10 @@ def evaluate(
     *,
     part: Literal["train", "validation", "test", "all"] | None = None,
     group_pattern: str | None = None,
+    label: str | None = None,
+    target: str | None = None,
 ) -> Result:
-    return evaluate_file(Path(model), _data(data), part, group_pattern).as_json()
+    return evaluate_file(Path(model), _data(data), part, group_pattern, label=label, target=target).as_json()
 
 
 def predict(model: StrPath, *files: StrPath) -> Result:

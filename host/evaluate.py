@@ -14,6 +14,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         choices=("train", "validation", "test", "all"),
         help="default: test if DATA names a test part or the model was searched on it, otherwise all",
     )
+    cli.add_column_arguments(parser)
     cli.add_group_argument(parser)
 
 
@@ -21,7 +22,14 @@ def run(arguments: Namespace) -> cli.Outcome:
     from host.report.terminal import table
     from host.shipping.evaluating import evaluate_file
 
-    result = evaluate_file(arguments.model, arguments.data, arguments.part, arguments.group_pattern)
+    result = evaluate_file(
+        arguments.model,
+        arguments.data,
+        arguments.part,
+        arguments.group_pattern,
+        label=arguments.label,
+        target=arguments.target,
+    )
     figures = result.score.figures
     tables = [table(listing.title, listing.headings, listing.rows) for listing in result.task.listings(figures)]
     scored = "All of the data" if result.part == "all" else f"The {result.part} part"

@@ -7,16 +7,8 @@ from host.commands import cli
 
 
 def add_arguments(parser: ArgumentParser) -> None:
+    cli.add_data_arguments(parser)
     add = parser.add_argument
-    add("data", nargs="?", metavar="DATA", help="a folder, archive or .npz, or speech_commands (default: a demo)")
-    add("--detect", type=cli.name_list, metavar="a,b,...", help="search for a detector of these events in a stream")
-    add("--false-alarms-per-hour", type=float, metavar="N", help="that a detector may raise (default: 1)")
-    add("--sample-rate", type=int, metavar="HZ", help="at which a detector listens (default for sound: 16000)")
-    add("--task", help="classify or regress (default: by the data)")
-    add("--classes", type=cli.name_list, metavar="a,b,...", help="default: all")
-    add("--columns", type=cli.name_list, metavar="a,b,...", help="of CSV files (default: every signal)")
-    add("--window", type=int, metavar="ROWS", help="of sensor recordings (default: 128, or all of short ones)")
-    cli.add_group_argument(parser)
     add("--minutes", type=float, help="for the whole run (default: 10, or 2 for the demo)")
     add("--candidates", type=int, help="stop after this many; without --minutes, the result is repeatable")
     cli.add_limit_arguments(parser)

@@ -11,8 +11,8 @@ import tarfile
 import numpy as np
 import soundfile
 import soxr
-
 from host.data.audio import BASE_RATE_HZ
+
 from host.data.sources import BUILT_IN
 
 WORDS = ("go", "no", "stop", "yes")

@@ -60,6 +60,28 @@ def add_group_argument(parser: ArgumentParser) -> None:
     parser.add_argument("--group-pattern", metavar="REGEX", help="finds the speaker or subject in a file's name")
 
 
+def add_column_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--label", metavar="COLUMN", help="the column of a table or log that holds the classes")
+    parser.add_argument("--target", metavar="COLUMN", help="the column that holds a number to predict")
+
+
+def add_data_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "data", nargs="?", metavar="DATA", help="a folder, archive, table or .npz, or speech_commands (default: a demo)"
+    )
+    add("--detect", type=name_list, metavar="a,b,...", help="search for a detector of these events in a stream")
+    add("--false-alarms-per-hour", type=float, metavar="N", help="that a detector may raise (default: 1)")
+    add("--sample-rate", type=int, metavar="HZ", help="at which a detector listens (default: 16000, or by time stamps)")
+    add("--task", help="classify or regress (default: by the data)")
+    add("--classes", type=name_list, metavar="a,b,...", help="default: all")
+    add("--columns", type=name_list, metavar="a,b,...", help="of CSV files (default: every signal)")
+    add("--window", type=int, metavar="ROWS", help="of sensor recordings (default: 128, or all of short ones)")
+    add("--kind", help="such as series or table (default: by the data)")
+    add_column_arguments(parser)
+    add_group_argument(parser)
+
+
 def add_limit_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--max-ms", type=float, help="limit on one inference, front end included")
     parser.add_argument("--max-mj", type=float, help="limit on the energy of one inference, or second of listening")

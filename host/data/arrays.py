@@ -46,7 +46,7 @@ class ArraySource:
         self._parts = _by_part(arrays)
         self._words = {part: _words(roles["y"], class_names) for part, roles in self._parts.items()}
         present = set().union(*self._words.values())
-        self.words = [word for word in class_names or sorted(present, key=_word_order) if word in present]
+        self.words = [word for word in class_names or sorted(present, key=word_order) if word in present]
         self.holds_numbers = not class_names and all(_is_numeric(roles["y"]) for roles in self._parts.values())
 
     def require_words(self) -> None:
@@ -95,7 +95,7 @@ def _take_class_names(arrays: dict[str, np.ndarray]) -> list[str] | None:
     return None
 
 
-def _word_order(word: str) -> tuple[int, str]:
+def word_order(word: str) -> tuple[int, str]:
     """9 comes before 10."""
     return len(word) if word.isdigit() else 0, word
 
@@ -120,6 +120,10 @@ def _by_part(arrays: dict[str, np.ndarray]) -> dict[str, dict[str, np.ndarray]]:
     return parts
 
 
+def number_word(number: float) -> str:
+    return str(int(number)) if number == int(number) else repr(number)
+
+
 def _is_numeric(y: np.ndarray) -> bool:
     return y.dtype.kind in "iuf" and y.size == len(y)
 
@@ -137,7 +141,7 @@ def _words(y: np.ndarray, class_names: list[str] | None) -> list[str]:
         raise InputError(f"y has no finite number for {np.sum(~np.isfinite(y))} examples; leave those out")
     numbers = y.tolist()
     if not class_names:
-        return [str(int(number)) if number == int(number) else repr(number) for number in numbers]
+        return [number_word(number) for number in numbers]
     if any(number not in range(len(class_names)) for number in set(numbers)):
         raise InputError(f"y runs from {y.min()} to {y.max()}, but there are {len(class_names)} class names")
     return [class_names[int(number)] for number in numbers]

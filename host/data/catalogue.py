@@ -1,8 +1,9 @@
 """Recordings and their targets, before they are split."""
 
 import hashlib
+from collections import defaultdict
 from collections.abc import Container, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,8 @@ PART_NAMES = {
     **dict.fromkeys(("val", "valid", "validation", "dev"), "validation"),
     **dict.fromkeys(("test", "testing"), "test"),
 }
+
+MIN_DISPUTED_SHARE, MAX_DISTINCT_SHARE = 0.02, 0.5
 
 Target = str | float  # a label, or a number
 
@@ -52,6 +55,8 @@ class Catalogue:
     notes: list[str] = field(default_factory=list)
     unused_words: list[str] = field(default_factory=list)
     root: Path | None = None
+    keeps_copies: bool = False  # equal examples are then examples of their own
+    is_for_scoring: bool = False  # no class is then capped
 
     def short_name(self, entry: Entry) -> str:
         return Path(entry.name).relative_to(self.root).as_posix() if self.root else entry.name
@@ -61,6 +66,23 @@ class Catalogue:
         entries = sorted((entry.target, entry.part or "", entry.group or "", entry.digest) for entry in self.entries)
         noise = [file_digest(path) for path in self.noise]
         return hashlib.sha256(repr((entries, noise)).encode()).hexdigest()[:16]
+
+
+def with_chance_repeats(found: Catalogue) -> Catalogue:
+    """Where a table's columns have few values, its rows repeat by chance, even with different answers."""
+    strata = defaultdict(set)
+    for entry in found.entries:
+        strata[entry.digest].add(entry.stratum)
+    count = len(found.entries)
+    disputed = sum(len(strata[entry.digest]) > 1 for entry in found.entries)
+    if disputed <= MIN_DISPUTED_SHARE * count and len(strata) > MAX_DISTINCT_SHARE * count:
+        return found
+    entries = [
+        replace(entry, digest=hashlib.sha256(entry.digest + index.to_bytes(8)).digest())
+        for index, entry in enumerate(found.entries)
+    ]
+    note = f"only {len(strata):,} of the {count:,} rows differ; each counts as an example of its own"
+    return replace(found, entries=entries, keeps_copies=True, notes=[*found.notes, note])
 
 
 def file_digest(path: Path) -> bytes:

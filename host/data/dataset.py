@@ -21,9 +21,11 @@ class Form:
     dtype: str
     shape: tuple[int, ...]  # samples; rows and columns; or height, width and colours
     sample_rate: int | None = None
+    row_rate_hz: float | None = None  # of sensor rows, by their time stamps
     columns: tuple[str, ...] | None = None
     pixel_scale: float = 1.0  # a pixel's value is (code - zero point) * scale
     pixel_zero_point: int = 0
+    pixel_range: tuple[int, int] | None = None  # the values of 16-bit images that become 0 and 255
 
     def read_batches(self, file: BinaryIO) -> Iterator[np.ndarray]:
         """Read, not mapped, so that gigabytes of clips never count against a process."""

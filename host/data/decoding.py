@@ -52,7 +52,8 @@ def decode_examples(
         examples = itertools.chain(_examples(found.reader, split.entries[part], part, failures), made_up(part))
         with dataset.examples_file(part).open("wb") as file:
             for target, example in examples:
-                if np.any(example != example[0]) and part_of.setdefault(array_digest(example), part) != part:
+                may_be_copy = not found.keeps_copies and np.any(example != example[0])
+                if may_be_copy and part_of.setdefault(array_digest(example), part) != part:
                     repeats += 1
                 else:
                     file.write(example.tobytes())

@@ -3,168 +3,159 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from host.data.catalogue import NOISE_FOLDER, PART_NAMES, Catalogue, Entry, Target, Targets
+from host.data.catalogue import NOISE_FOLDER, Catalogue, Entry, Target, Targets
+from host.data.layouts import LIST_FILES, Layout, Shelved
 from host.data.options import DataOptions
 from host.data.reading import Readable
-from host.data.sources import is_hidden, visible_children
+from host.data.sources import visible_children, visible_files
 from host.records.errors import InputError
 
-LIST_FILES = {"validation_list.txt": "validation", "testing_list.txt": "test"}
 NOTE_SUFFIXES = ("", ".md", ".txt", ".json", ".xml", ".yaml", ".yml", ".pdf", ".asd", ".pkf", ".reapeaks")
 PERSON = "sub|subj|subject|user|person|participant|patient|speaker|spk"
+LETTER = r"[^\W\d_]"
 GROUP_PATTERN = (
-    rf"([^/]+)_nohash_|(?<![a-z])(?:{PERSON})(?:[-_ ]*0*(\d+)|[-_ ]([a-z]\w*?)(?![a-z\d]))|^[psu]0*(\d+)[-_ /]"
+    rf"([^/]+)_nohash_|(?<!{LETTER})(?:{PERSON})(?:[-_ ]*0*(\d+)|[-_ ]({LETTER}[^\W_]*))|^[psu]0*(\d+)[-_ /]"
 )
 MIN_GROUP_FOLDERS = 3
-
-
-@dataclass(frozen=True, kw_only=True)
-class _File:
-    path: Path
-    folder: Path  # of its class
-    target: Target
-    part: str | None
-    kind: str | None
 
 
 class FolderSource:
     holds_numbers = False
 
-    def __init__(self, place: Path, kinds: Mapping[str, Readable]) -> None:
+    def __init__(self, place: Path, kinds: Mapping[str, Readable], options: DataOptions) -> None:
         """The `place` may also be one file."""
-        self._place = place
-        self._root = place if place.is_dir() else place.parent
+        self.place = place
+        self.root = place if place.is_dir() else place.parent
         self._kinds = kinds
-        self._folders = _class_folders(place) if place.is_dir() else []
-        self._noise = [path for path in _files(place / NOISE_FOLDER) if self._kind_of(path)]
-        self.words = sorted({_word(folder) for folder, _ in self._folders})
+        has_chosen_classes = bool(options.classes or options.detect or options.label or options.target)
+        self._layout = Layout(place, has_chosen_classes=has_chosen_classes) if place.is_dir() else None
+        self._noise = [path for path in visible_files(place / NOISE_FOLDER) if self._kind_by_suffix(path)]
+        self.words = self._layout.words if self._layout else []
         self.has_noise = bool(self._noise)
 
     def require_words(self) -> None:
-        if self._place != self._root:
-            raise InputError(f"{self._place} is not a folder, an .npz file, or a tar or zip archive")
+        if not self._layout:
+            raise InputError(
+                f"{self.place} is not a folder, an .npz file, or a tar or zip archive. "
+                "For a table, name the column to learn with --label or --target"
+            )
         if not self.words:
             raise InputError(
-                f"{self._root} has no subfolders; put the recordings of each class in a folder of its name"
+                f"{self.root} has no subfolders; put the recordings of each class in a folder of its name, "
+                "or name a column of classes with --label"
             )
 
+    def files(self) -> list[Path]:
+        """Wherever they lie."""
+        inside = self._layout.every_file() if self._layout else []
+        return [*(file.path for file in self._loose_files()), *inside]
+
+    def first_files(self) -> list[Path]:
+        """Those of the first class, or all if there is none."""
+        if self._layout and self.words:
+            return [file.path for file in self._layout.files({self.words[0]})]
+        return self.files()
+
+    def listed_part(self, path: Path) -> str | None:
+        return self._layout.listed_part(path) if self._layout else None
+
+    def _loose_files(self) -> list[Shelved]:
+        """Those outside any folder."""
+        if not self._layout:
+            return [Shelved(path=self.place, word="", part=None, name=Path(self.place.name))]
+        paths = [path for path in visible_children(self.root) if path.is_file() and path.name.lower() not in LIST_FILES]
+        return [Shelved(path=p, word="", part=self._layout.listed_part(p), name=Path(p.name)) for p in paths]
+
     def catalogue(self, targets: Targets, options: DataOptions) -> Catalogue:
-        listed = _listed_parts(self._root) if self._place.is_dir() else {}
-        everything = []
-        for folder, part in self._folders:
-            if (target := targets.by_word.get(_word(folder))) is not None:
-                everything += [self._file(path, folder, target, part, listed) for path in _files(folder)]
+        everything = self._layout.files(set(targets.by_word)) if self._layout else []
         if targets.without_word is not None:
-            loose = visible_children(self._root) if self._place.is_dir() else [self._place]
-            loose = [path for path in loose if path.is_file() and path.suffix.lower() not in NOTE_SUFFIXES]
-            everything += [self._file(path, self._root, targets.without_word, None, listed) for path in loose]
-            everything = [file for file in everything if file.path.suffix.lower() != ".txt"]
-        kind = self._usual_kind(everything, targets, options)
-        files = [file for file in everything if file.kind == kind]
-        groups = _groups([file.path.relative_to(file.folder) for file in files], options.group_pattern)
+            everything += self._loose_files()
+        empty = {file.path for file in everything if not file.path.stat().st_size}
+        kind, files = self._usual_files([file for file in everything if file.path not in empty], targets, options)
+        groups = people_in([file.name for file in files], options.group_pattern)
         tests = {file.path for file in files if file.part == "test"}
-        read = self._kinds[kind].read_files([file.path for file in files], tests, options)
+        read = kind.read_files([file.path for file in files], tests, options)
         if read.people:
             groups = [group or person for group, person in zip(groups, read.people, strict=True)]
         entries = [
-            Entry(name=str(file.path), target=file.target, part=file.part, group=group, digest=digest)
+            Entry(name=str(file.path), target=_target(file, targets), part=file.part, group=group, digest=digest)
             for file, group, digest in zip(files, groups, read.digests, strict=True)
         ]
-        notes = []
-        if ignored := [str(file.path) for file in everything if file.kind != kind]:
-            notes.append(f"{len(ignored)} files are not {kind} data, such as {', '.join(ignored[:3])}")
+        notes = list(self._layout.notes) if self._layout else []
+        used = {file.path for file in files} | empty
+        ignored = [file for file in everything if file.path not in used]
+        if targets.without_word is not None:  # such a task reads label files, and notes lie outside the folders
+            ignored = [file for file in ignored if not _is_label_file_or_note(file)]
+        if ignored:
+            examples = ", ".join(str(file.path) for file in ignored[:3])
+            notes.append(f"{len(ignored)} files are not {kind.name} data, such as {examples}")
+        if empty:
+            notes.append(f"{len(empty)} files are empty, and are left out, such as {min(empty)}")
         return Catalogue(
             labels=targets.labels,
             entries=entries,
             reader=read.reader,
-            given_parts={part for _, part in self._folders if part} | set(listed.values()),
-            noise=[path for path in self._noise if self._kind_of(path) == kind],
+            given_parts=self._layout.given_parts if self._layout else set(),
+            noise=[path for path in self._noise if self._kind_by_suffix(path) is kind],
             notes=notes,
-            root=self._root,
+            root=self.root,
             unused_words=[word for word in self.words if word not in targets.by_word],
         )
 
-    def _file(self, path: Path, folder: Path, target: Target, part: str | None, listed: Mapping[str, str]) -> _File:
-        part = part or listed.get(_list_key(str(path.relative_to(self._root))))
-        return _File(path=path, folder=folder, target=target, part=part, kind=self._kind_of(path))
-
-    def _kind_of(self, path: Path) -> str | None:
+    def _kind_by_suffix(self, path: Path) -> Readable | None:
         suffix = path.suffix.lower()
         for kind in self._kinds.values():
             if suffix in kind.suffixes:
-                return kind.name
-        if suffix in NOTE_SUFFIXES or (path.parent == self._root and path != self._place):
+                return kind
+        is_vague = any(suffix in kind.vague_suffixes for kind in self._kinds.values())
+        if is_vague or suffix in NOTE_SUFFIXES or (path.parent == self.root and path != self.place):
             return None
-        return next((kind.name for kind in self._kinds.values() if kind.takes_other_files), None)
+        return next((kind for kind in self._kinds.values() if kind.takes_other_files), None)
 
-    def _usual_kind(self, files: list[_File], targets: Targets, options: DataOptions) -> str:
-        counts = Counter(file.kind for file in files if file.kind)
+    def _usual_files(
+        self, files: list[Shelved], targets: Targets, options: DataOptions
+    ) -> tuple[Readable, list[Shelved]]:
+        """Those of the kind that most are."""
+        kinds = {file.path: self._kind_by_suffix(file.path) for file in files}
+        plain = Counter(filter(None, kinds.values()))
+        stems = {path.with_suffix("") for path, kind in kinds.items() if kind}
+        for path in [path for path, kind in kinds.items() if kind is None]:
+            if path.with_suffix("") not in stems:  # or else it has that recording's labels or transcript
+                kinds[path] = next((kind for kind in self._kinds.values() if kind.recognises(path)), None)
+        counts = Counter(filter(None, kinds.values())) + Counter(plain.keys())  # a tie goes to the plain suffixes
         if not counts:
             words = ", ".join(targets.labels or targets.by_word)
-            raise InputError(f"{self._root} has no audio, CSV or image files in folders named {words}")
+            raise InputError(f"{self.root} has no audio, CSV or image files in folders named {words}")
         ((kind, _),) = counts.most_common(1)
-        if options.wanted_kind not in (None, kind):
-            raise InputError(f"{self._root} holds {kind} files, and {options.wanted_kind} data is needed")
-        return kind
+        if options.wanted_kind not in (None, kind.name):
+            raise InputError(f"{self.root} holds {kind.name} files, and {options.wanted_kind} data is needed")
+        return kind, [file for file in files if kinds[file.path] is kind]
 
 
-def _word(folder: Path) -> str:
-    """macOS stores an accent apart from its letter, and keyboards do not."""
-    return unicodedata.normalize("NFC", folder.name)
+def _target(file: Shelved, targets: Targets) -> Target:
+    target = targets.by_word[file.word] if file.word else targets.without_word
+    assert target is not None
+    return target
 
 
-def _files(folder: Path) -> list[Path]:
-    found = (path for path in folder.rglob("*") if not path.is_dir())
-    return sorted(p for p in found if not any(is_hidden(name) for name in p.relative_to(folder).parts))
+def _is_label_file_or_note(file: Shelved) -> bool:
+    suffix = file.path.suffix.lower()
+    return suffix == ".txt" or (not file.word and suffix in NOTE_SUFFIXES)
 
 
-def _groups(paths: list[Path], pattern: str | None) -> list[str | None]:
+def people_in(paths: Sequence[Path], pattern: str | None, *, by_folder: bool = True) -> list[str | None]:
     """By their names within the class folder, or else by the folders that they lie in."""
     try:
         expression = re.compile(pattern or GROUP_PATTERN, re.IGNORECASE)
     except re.error as error:
         raise InputError(f"group_pattern {pattern!r} is no regular expression: {error}") from error
-    matches = [expression.search(path.as_posix()) for path in paths]
+    matches = [expression.search(unicodedata.normalize("NFC", path.as_posix())) for path in paths]
     if any(matches):
         return [match and match[match.lastindex or 0].casefold() for match in matches]
     if pattern:
         raise InputError(f"group_pattern {pattern!r} matches no file, such as {paths[0].as_posix()}")
     folders = [path.parts[0].casefold() if len(path.parts) > 1 else None for path in paths]
-    return folders if len(set(folders)) >= MIN_GROUP_FOLDERS else [None] * len(paths)
-
-
-def _class_folders(root: Path) -> list[tuple[Path, str | None]]:
-    def subfolders(folder: Path) -> list[Path]:
-        return [path for path in visible_children(folder) if path.is_dir() and path.name != NOISE_FOLDER]
-
-    top = subfolders(root)
-    if all(folder.name.lower() in PART_NAMES and subfolders(folder) for folder in top):
-        parts = {folder: PART_NAMES[folder.name.lower()] for folder in top}
-        return [
-            (word, None if part == "train" else part) for folder, part in parts.items() for word in subfolders(folder)
-        ]
-    return [(folder, None) for folder in top]
-
-
-def _list_key(relative_path: str) -> str:
-    """Lists outlive changes of case, of operating system and of audio format."""
-    name = relative_path.strip().strip('"').replace("\\", "/").removeprefix("./").casefold()
-    return unicodedata.normalize("NFC", name.rpartition(".")[0] or name)
-
-
-def _listed_parts(root: Path) -> dict[str, str]:
-    listed: dict[str, str] = {}
-    for path in (path for path in visible_children(root) if path.name.lower() in LIST_FILES):
-        part = LIST_FILES[path.name.lower()]
-        try:
-            lines = path.read_text(encoding="utf-8-sig").splitlines()
-        except UnicodeDecodeError as error:
-            raise InputError(f"{path} is not UTF-8 text; save it again as UTF-8") from error
-        for key in filter(None, map(_list_key, lines)):
-            if "/" in key and listed.setdefault(key, part) != part:
-                raise InputError(f"{key} is listed for both validation and test")
-    return listed
+    return folders if by_folder and len(set(folders)) >= MIN_GROUP_FOLDERS else [None] * len(paths)

@@ -42,7 +42,7 @@ def fetched(data: Data) -> Path | Arrays:
     return path
 
 
-def open_source(data: Data, kinds: Mapping[str, Readable], scratch: Path) -> Source:
+def open_source(data: Data, kinds: Mapping[str, Readable], options: DataOptions, scratch: Path) -> Source:
     """An archive is unpacked into `scratch`."""
     local = fetched(data)
     if isinstance(local, Mapping):
@@ -50,5 +50,5 @@ def open_source(data: Data, kinds: Mapping[str, Readable], scratch: Path) -> Sou
     if local.suffix.lower() == ".npz" and local.is_file():
         return ArraySource(read_npz(local), kinds)
     if local.is_file() and not is_archive(local):
-        return FolderSource(local, kinds)
-    return FolderSource(data_folder(local, scratch), kinds)
+        return FolderSource(local, kinds, options)
+    return FolderSource(data_folder(local, scratch), kinds, options)

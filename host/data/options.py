@@ -16,6 +16,8 @@ class DataOptions:
     kind: str | None = None
     window: int | None = None  # rows
     columns: Sequence[str] | None = None
+    label: str | None = None  # the column of classes
+    target: str | None = None  # the column of numbers to predict
     group_pattern: str | None = None
     model_form: Form | None = None  # to score a model: what it takes. Some of its classes may then be absent
 

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from types import MappingProxyType
 from typing import ClassVar
 
 import numpy as np
@@ -16,10 +17,16 @@ class Reader(ABC):
     form: Form
     source_rate_hz = 0
     is_slow = False  # then several threads read
+    repeats_by_chance = False  # whether different examples may well be equal
+    roles: Mapping[str, str] = MappingProxyType({})  # of the columns in its files
 
     @property
     def notes(self) -> list[str]:
         return []
+
+    def ranges(self) -> np.ndarray | None:
+        """The least and greatest value of each column, for a kind that has columns."""
+        return None
 
     @abstractmethod
     def examples(self, name: str, part: str) -> np.ndarray:
@@ -44,8 +51,12 @@ class ArrayReader(Reader):
         self.parts = parts
         self.training = parts["train"] if "train" in parts else next(iter(parts.values()))
 
+    def column_ranges(self) -> np.ndarray:
+        rows = [values.reshape(-1, self.form.shape[-1]) for values in self.parts.values()]
+        return value_ranges(rows)
+
     def values(self, name: str) -> np.ndarray:
-        source, _, index = name.rstrip("]").partition("[")
+        source, _, index = name.rstrip("]").rpartition("[")
         return self.parts[source][int(index)]
 
     def examples(self, name: str, part: str) -> np.ndarray:
@@ -56,11 +67,23 @@ class ArrayReader(Reader):
         """The examples in one entry of an array."""
 
 
+def value_ranges(tables: Sequence[np.ndarray]) -> np.ndarray:
+    """The least and greatest value of each column."""
+    least = np.min([rows.min(axis=0) for rows in tables], axis=0)
+    greatest = np.max([rows.max(axis=0) for rows in tables], axis=0)
+    return np.stack([least, greatest], axis=1)
+
+
 class Readable(ABC):
     name: ClassVar[str]
     array_axes: ClassVar[Container[int]]  # with the one for the examples
     suffixes: ClassVar[Container[str]] = ()  # of its files
+    vague_suffixes: ClassVar[Container[str]] = ()  # which notes have too
     takes_other_files: ClassVar[bool] = False  # those in a class's folder whose suffix no kind knows
+
+    def recognises(self, path: Path) -> bool:
+        """Whether a file with a vague suffix holds this kind of data."""
+        return False
 
     def read_files(self, paths: Sequence[Path], tests: Container[Path], options: DataOptions) -> Files:
         """The `tests` must not shape the examples."""

@@ -1,6 +1,7 @@
 """Turns what the user named as DATA into a folder."""
 
 import lzma
+import os
 import tarfile
 import zipfile
 import zlib
@@ -17,8 +18,24 @@ def is_hidden(name: str) -> bool:
     return name.startswith((".", "~$")) or name.lower() in ("__macosx", "thumbs.db", "desktop.ini")
 
 
-def visible_children(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.iterdir() if not is_hidden(path.name))
+def visible_children(folder: Path, *, only_folders: bool = False) -> list[Path]:
+    with os.scandir(folder) as entries:
+        names = [entry.name for entry in entries if not only_folders or entry.is_dir()]
+    return sorted(folder / name for name in names if not is_hidden(name))
+
+
+def visible_files(folder: Path) -> list[Path]:
+    """At any depth. A linked folder is followed, unless it has been seen."""
+    files, seen = [], set()
+    for parent, subfolders, names in os.walk(folder, followlinks=True):
+        place = Path(parent)
+        if place.resolve() in seen or place.resolve() in folder.resolve().parents:
+            subfolders.clear()
+            continue
+        seen.add(place.resolve())
+        subfolders[:] = sorted(name for name in subfolders if not is_hidden(name))
+        files += [place / name for name in names if not is_hidden(name)]
+    return sorted(files)
 
 
 def is_archive(path: Path) -> bool:

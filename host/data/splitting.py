@@ -16,7 +16,7 @@ class Split:
 
 
 def split_catalogue(found: Catalogue) -> Split:
-    unique, copy_notes = _without_copies(found.entries)
+    unique, copy_notes = (_shuffled(found.entries), []) if found.keeps_copies else _without_copies(found.entries)
     parts = {part: [entry for entry in unique if entry.part == part] for part in PARTS}
     open_parts = [part for part in PARTS if part not in found.given_parts]
     free = [entry for entry in unique if entry.part is None]
@@ -38,11 +38,15 @@ def split_catalogue(found: Catalogue) -> Split:
     return Split(entries=parts, notes=notes + copy_notes)
 
 
+def _shuffled(entries: list[Entry]) -> list[Entry]:
+    """In the order of their digests, which depends on neither file names nor a seed."""
+    return sorted(entries, key=lambda entry: (entry.part is None, entry.part or "", entry.digest))
+
+
 def _without_copies(entries: list[Entry]) -> tuple[list[Entry], list[str]]:
-    """In the order of their digests, which is a shuffle that depends on neither file names nor a seed."""
     first_of: dict[bytes, Entry] = {}
     disputed: dict[bytes, str] = {}
-    ordered = sorted(entries, key=lambda entry: (entry.part is None, entry.part or "", entry.digest))
+    ordered = _shuffled(entries)
     for entry in ordered:
         first = first_of.setdefault(entry.digest, entry)
         if first.stratum != entry.stratum:

@@ -50,6 +50,8 @@ class Kind(Readable):
             dtype=self.dtype,
             shape=source.shape[1:],
             sample_rate=metadata.sample_rate,
+            pixel_range=metadata.pixel_range,
+            row_rate_hz=metadata.row_rate_hz,
             columns=tuple(metadata.columns) if metadata.columns else None,
         )
 

@@ -17,14 +17,19 @@ PROBED_ROWS = 2000
 UNLIKE_SPREADS = 10
 
 
-def row_form(width: int) -> Form:
-    return Form(kind=Table.name, dtype=Table.dtype, shape=(1, width))
+def row_form(width: int, columns: tuple[str, ...] | None = None) -> Form:
+    return Form(kind=Table.name, dtype=Table.dtype, shape=(1, width), columns=columns)
 
 
-class _RowReader(ArrayReader):
-    def __init__(self, parts: Mapping[str, np.ndarray]) -> None:
+class RowReader(ArrayReader):
+    repeats_by_chance = True
+
+    def __init__(self, parts: Mapping[str, np.ndarray], columns: tuple[str, ...] | None = None) -> None:
         super().__init__(parts)
-        self.form = row_form(self.training[0].size)
+        self.form = row_form(self.training[0].size, columns)
+
+    def ranges(self) -> np.ndarray:
+        return self.column_ranges()
 
     def convert(self, values: np.ndarray, part: str) -> np.ndarray:
         return values.reshape(1, 1, -1).astype(np.float32)
@@ -50,7 +55,7 @@ class Table(Kind):
     def read_arrays(
         self, parts: Mapping[str, np.ndarray], sample_rate: np.ndarray | None, options: DataOptions
     ) -> ArrayReader:
-        return _RowReader(parts)
+        return RowReader(parts)
 
     def complete(self, dataset: Dataset, found: Catalogue) -> Dataset:
         return with_scaling(dataset)

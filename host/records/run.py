@@ -7,6 +7,8 @@ from host.records.measurement import Measurement
 from host.records.objective import Fitness, Limits
 from host.records.score import Score
 
+STORE_NAME = "run.sqlite"  # a folder with this file is a run
+
 
 @dataclass(frozen=True, kw_only=True)
 class Identity:

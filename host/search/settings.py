@@ -20,6 +20,7 @@ from host.strategies import STRATEGIES
 from host.strategies.plan import Evolution, Plan
 from host.tasks import TASKS
 from host.tasks.detect import Detect
+from host.tasks.regress import Regress
 from host.tasks.task import Task
 
 PAPER_POOLS = {"1d": "waveform", "2d": "stft"}
@@ -37,6 +38,8 @@ class Settings(Section):
     kind: str | None = None
     window: PositiveInt | None = None
     columns: list[str] | None = None
+    label: str | None = None
+    target: str | None = None
     group_pattern: str | None = None
     board: str | None = None
     ppk2: str | None = None
@@ -66,6 +69,10 @@ class Settings(Section):
             raise ValueError("--false-alarms-per-hour and --sample-rate are for a detector, which --detect asks for")
         if self.detect and self.task not in (None, Detect.name):
             raise ValueError(f"--detect asks for a detector, and --task for {self.task}")
+        if self.target and self.task not in (None, Regress.name):
+            raise ValueError(
+                f"--target asks for a number, and --task for {self.task}; --label names a column of classes"
+            )
         if self.space:
             builders = [builder for kind in KINDS.values() for builder in kind.front_ends]
             builders += [builder for kind in KINDS.values() if kind.medium for builder in kind.medium.front_ends]
@@ -75,7 +82,7 @@ class Settings(Section):
     @property
     def data_options(self) -> DataOptions:
         return DataOptions(
-            task=self.task,
+            task=self.task or (Regress.name if self.target else None),
             classes=self.classes,
             detect=self.detect,
             false_alarms_per_hour=self.false_alarms_per_hour,
@@ -83,6 +90,8 @@ class Settings(Section):
             kind=self.kind,
             window=self.window,
             columns=self.columns,
+            label=self.label,
+            target=self.target,
             group_pattern=self.group_pattern,
         )
 

@@ -27,15 +27,27 @@ class Evaluation:
         return self.score.figures | {"part": self.part, "notes": self.notes}
 
 
-def evaluate_file(model: Path, data: Data, part: str | None = None, group_pattern: str | None = None) -> Evaluation:
+def evaluate_file(
+    model: Path,
+    data: Data,
+    part: str | None = None,
+    group_pattern: str | None = None,
+    *,
+    label: str | None = None,
+    target: str | None = None,
+) -> Evaluation:
     with about_model(model), tempfile.TemporaryDirectory(prefix="evoboard-", ignore_cleanup_errors=True) as scratch:
         graph = parse_graph(read_model_file(model))
         task = task_named(graph.metadata.task)
-        options = replace(task.options_for(graph), task=task.name, group_pattern=group_pattern)
-        material = list_material(data, options, Path(scratch))
-        found = material.found
-        holds_training_examples = found.fingerprint == graph.metadata.data_fingerprint or "test" in found.given_parts
-        part = part or ("test" if holds_training_examples else "all")
+        options = replace(
+            task.options_for(graph), task=task.name, group_pattern=group_pattern, label=label, target=target
+        )
+        found = list_material(data, options, Path(scratch)).found
+        was_searched = found.fingerprint == graph.metadata.data_fingerprint
+        part = part or ("test" if was_searched or "test" in found.given_parts else "all")
+        # A part that the search made is scored as the search did. Anything else is scored whole.
+        if part == "all" or (part in found.given_parts and not was_searched):
+            found = replace(found, keeps_copies=True, is_for_scoring=True)
         parts = PARTS if part == "all" else [part]
         dataset = task.decode(found, options, Path(scratch), parts)
         if task.is_empty(dataset):

@@ -10,8 +10,8 @@ import filelock
 
 from host.data.sources import visible_children
 from host.records.errors import InputError
-from host.records.run import Identity
-from host.store.run_store import STORE_NAME, RunStore
+from host.records.run import STORE_NAME, Identity
+from host.store.run_store import RunStore
 
 SCRATCH_NAME, LOCK_NAME, LOG_NAME, UNFINISHED_PREFIX = ".scratch", ".lock", "workers.log", ".unfinished-"
 OWN_NAMES = (SCRATCH_NAME, LOCK_NAME, LOG_NAME, *(STORE_NAME + ending for ending in ("", "-journal", "-wal", "-shm")))

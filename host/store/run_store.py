@@ -16,10 +16,9 @@ from host.records.candidate import Candidate, State
 from host.records.errors import InputError
 from host.records.genome import genome_from_json, genome_to_json
 from host.records.job import Trained
-from host.records.run import RunFacts
+from host.records.run import STORE_NAME, RunFacts
 from host.store.schema import FORMAT_VERSION, MIGRATIONS, SCHEMA, TABLES, migrate
 
-STORE_NAME = "run.sqlite"
 SYNC_INTERVAL_S = 1.0  # bounds what a power cut can lose
 COLUMNS = tuple(field.name for field in fields(Candidate))
 JSON_COLUMNS = ("parents", "cost", "score")

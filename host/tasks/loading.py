@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from host.data.catalogue import Catalogue
+from host.data.catalogue import Catalogue, with_chance_repeats
 from host.data.dataset import PARTS, Dataset
 from host.data.loading import Data, open_source
 from host.data.options import DataOptions
 from host.kinds import KINDS
+from host.kinds.logs import with_column_answers
 from host.tasks import choose_task
 from host.tasks.task import Task
 
@@ -30,6 +31,9 @@ class Material:
 
 def list_material(data: Data, options: DataOptions, scratch: Path) -> Material:
     """An archive is unpacked into `scratch`."""
-    source = open_source(data, KINDS, scratch)
+    source = with_column_answers(open_source(data, KINDS, options, scratch), options)
     task = choose_task(source, options)
-    return Material(task=task, found=task.catalogue(source, options), options=options)
+    found = task.catalogue(source, options)
+    if found.reader.repeats_by_chance:
+        found = with_chance_repeats(found)
+    return Material(task=task, found=found, options=options)

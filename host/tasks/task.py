@@ -211,7 +211,9 @@ def metadata_of(form: Form, dataset: Dataset) -> Metadata:
         task=dataset.task,
         labels=dataset.labels or None,
         sample_rate=form.sample_rate,
+        row_rate_hz=form.row_rate_hz,
         data_kind=form.kind,
         columns=list(form.columns) if form.columns else None,
+        pixel_range=form.pixel_range,
         data_fingerprint=dataset.fingerprint,
     )

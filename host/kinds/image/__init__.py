@@ -45,7 +45,7 @@ class Image(Kind):
 
     def read_files(self, paths: Sequence[Path], tests: Container[Path], options: DataOptions) -> Files:
         digests = [file_digest(path) for path in paths]
-        return Files(reader=ImageReader(probe_order(paths, digests, tests)), digests=digests)
+        return Files(reader=ImageReader(probe_order(paths, digests, tests), options.model_form), digests=digests)
 
     def takes_array(self, x: np.ndarray, sample_rate: np.ndarray | None) -> bool:
         if x.ndim == 3:

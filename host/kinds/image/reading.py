@@ -14,6 +14,8 @@ from host.records.errors import InputError
 
 MAX_SIDE = 96  # images are kept no larger, and each front end shrinks them from there
 PROBED_IMAGES = 100
+FULL_DEPTH = 65_535
+LIGHT = 200  # what is all lighter would vanish on white
 FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM")  # Pillow hands some others to outside programs
 
 
@@ -38,20 +40,43 @@ def _pixels(image: Image.Image, shape: tuple[int, ...]) -> np.ndarray:
 
 
 def _read_image(path: Path) -> Image.Image:
-    """Upright, in RGB, and with white behind what is transparent."""
+    """Upright, and in RGB unless it has 16 bits."""
     try:
         with Image.open(path, formats=FORMATS) as file:
             file.draft(None, (2 * MAX_SIDE, 2 * MAX_SIDE))
             image = ImageOps.exif_transpose(file)
-        if image.mode.startswith("I"):  # Pillow's own conversion clips 16 bits
-            image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+        if _is_deep(image):
+            return image
         if image.mode == "F":
             raise ValueError("its pixels are floating-point numbers; put such images in an .npz")
-        if image.has_transparency_data:
-            image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-        return image.convert("RGB")
+        return (_on_background(image.convert("RGBA")) if image.has_transparency_data else image).convert("RGB")
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise InputError(f"{path}: {error}") from error
+
+
+def _is_deep(image: Image.Image) -> bool:
+    return image.mode.startswith("I")
+
+
+def _on_background(image: Image.Image) -> Image.Image:
+    opacity = np.asarray(image.getchannel("A"))
+    visible = np.asarray(image.convert("L"))[opacity > opacity.max() // 2]
+    is_light = len(visible) > 0 and np.quantile(visible, 0.05) >= LIGHT
+    return Image.alpha_composite(Image.new("RGBA", image.size, "black" if is_light else "white"), image)
+
+
+def _used_range(extremes: list[int]) -> tuple[int, int] | None:
+    """One for all images, as their level may tell the class. None where they use most of their 16 bits."""
+    if not extremes or FULL_DEPTH // 2 < max(extremes) - min(extremes) <= FULL_DEPTH:
+        return None
+    return min(extremes), max(max(extremes), min(extremes) + 1)
+
+
+def _in_bytes(image: Image.Image, pixel_range: tuple[int, int] | None) -> Image.Image:
+    """Pillow's own conversion clips 16 bits."""
+    values = np.asarray(image)
+    codes = np.rint(np.interp(values, pixel_range, (0, 255))) if pixel_range else values >> 8
+    return Image.fromarray(codes.astype(np.uint8))
 
 
 class ImageReader(Reader):
@@ -59,18 +84,34 @@ class ImageReader(Reader):
 
     is_slow = True
 
-    def __init__(self, shuffled: Sequence[Path]) -> None:
-        sizes, colours = [], 1
+    def __init__(self, shuffled: Sequence[Path], model_form: Form | None) -> None:
+        sizes, extremes, colours = [], [], 1
         for path in shuffled[:PROBED_IMAGES]:
             with suppress(InputError):  # it is named once all are read
-                pixels = np.asarray(_read_image(path))
+                image = _read_image(path)
+                pixels = np.asarray(image)
                 sizes.append(pixels.shape[:2])
-                colours = 3 if np.ptp(pixels, axis=2).any() else colours
+                if not _is_deep(image):
+                    colours = 3 if np.ptp(pixels, axis=2).any() else colours
+                    continue
+                alive = pixels[(pixels != 0) & (pixels != FULL_DEPTH)]  # a dead pixel must not set the range
+                if alive.size and np.ptp(alive):
+                    pixels = alive
+                extremes += [int(pixels.min()), int(pixels.max())]
         height, width = np.median(sizes or [(1, 1)], axis=0).astype(int).tolist()
-        self.form = image_form(height, width, colours)
+        pixel_range = model_form.pixel_range if model_form else _used_range(extremes)
+        self.form = replace(image_form(height, width, colours), pixel_range=pixel_range)
+
+    @property
+    def notes(self) -> list[str]:
+        if self.form.pixel_range is None:
+            return []
+        black, white = self.form.pixel_range
+        return [f"in 16-bit images, {black} becomes black and {white} white"]
 
     def examples(self, name: str, part: str) -> np.ndarray:
-        return _pixels(_read_image(Path(name)), self.form.shape)[None]
+        image = _read_image(Path(name))
+        return _pixels(_in_bytes(image, self.form.pixel_range) if _is_deep(image) else image, self.form.shape)[None]
 
 
 class ImageArrayReader(ArrayReader):

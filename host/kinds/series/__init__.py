@@ -13,7 +13,7 @@ from host.data.reading import ArrayReader, Files
 from host.kinds.frames import SIGNAL_GAIN_DB, vary_frames
 from host.kinds.kind import PRESETS, Kind, values_up_to
 from host.kinds.series.front_ends import raw, spectrum, with_scaling
-from host.kinds.series.reading import SeriesArrayReader, SeriesReader
+from host.kinds.series.reading import SeriesArrayReader, holds_rows, read_sheets, series_files
 from host.kinds.series.streams import Rows
 from host.space.front_end import FrontEnd
 
@@ -27,7 +27,8 @@ class Series(Kind):
     dtype = "float32"
     example_axes = 2
     array_axes = (2, 3)
-    suffixes = (".csv", ".tsv")
+    suffixes = (".csv", ".tsv", ".cbor")
+    vague_suffixes = (".txt", ".log", ".dat", ".json")
     front_ends = (raw, spectrum)
     default_space = PRESETS / "series.toml"
     medium = Rows
@@ -35,10 +36,11 @@ class Series(Kind):
     def describe(self, form: Form) -> str:
         return f"windows of {form.shape[0]} rows of {column_words(form)}"
 
+    def recognises(self, path: Path) -> bool:
+        return path.suffix.lower() in self.vague_suffixes and holds_rows(path)
+
     def read_files(self, paths: Sequence[Path], tests: Container[Path], options: DataOptions) -> Files:
-        reader = SeriesReader(paths, options, tests)
-        digests = [reader.digest(path) for path in paths]
-        return Files(reader=reader, digests=digests, people=[reader.subject(path) for path in paths])
+        return series_files(read_sheets(paths), {str(path) for path in paths if path in tests}, options)
 
     def takes_array(self, x: np.ndarray, sample_rate: np.ndarray | None) -> bool:
         return True

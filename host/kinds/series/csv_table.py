@@ -1,164 +1,125 @@
-"""Reads the numbers in one CSV file, however it was saved."""
+"""Reads the columns of one text file, however it was saved."""
 
-import csv
+import io
 import re
-from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import dataclass
+from collections import deque
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
-from statistics import mode
 
-import numpy as np
-
+from host.kinds.series.cells import Cells, Numbers, Words, question_marks, sort_of
+from host.kinds.series.layout import NUMBER, Layout, Line, filled_lines, find_layout
+from host.kinds.series.sheet import LABEL_NAME, PERSON_NAME, Sheet, name_key, require_small
 from host.records.errors import InputError
 
-MAX_FILE_BYTES, MAX_LINE_CHARACTERS = 256 << 20, 32_768
-SEPARATORS = "\t;|, "
-PROBED_ROWS, BLOCK_CELLS = 200, 100_000
-MAX_VALUE = 1e30
-NUMBER = re.compile(r"[-+\u2212]?((\d+|\d{1,3}([ '\xa0\u202f.,]\d{3})+)([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
-PLAIN = str.maketrans(",\u2212", ".-", " '\xa0\u202f")
-SUMMARY_ROW = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
-PERHAPS_THOUSANDS = re.compile(r"[-+\u2212]?[1-9]\d{0,2},\d{3}")
-MISSING = ("", "nan", "na", "n/a", "null", "none")
+BLOCK_CELLS = 200_000  # a whole file of Python's strings would take ten times its size
+COMPARED_LINES = 20
+REMARK = re.compile(r'#|//|"?(grand )?(totals?|sum|mean|average):?"?([\t;|, ]|$)', re.IGNORECASE)
 
 
-Row = tuple[int, list[str]]  # with its line number
-
-
-@dataclass(frozen=True)
-class Table:
-    path: Path
-    separator: str
-    names: list[str] | None
-    width: int
-    first_rows: list[Row]
-
-    def first_cells(self, column: int) -> list[str]:
-        return [cells[column] if column < len(cells) else "" for _, cells in self.first_rows]
-
-    def is_numeric(self, column: int) -> bool:
-        return any(map(NUMBER.fullmatch, self.first_cells(column)))
-
-    def numbers(self, columns: list[int]) -> np.ndarray:
-        """Rows by columns."""
-        blocks, first_comma = [], None
-        has_points, has_decimal_commas = False, self.separator == ";"
-        for items in self._blocks(columns):
-            text = "\n".join(cell for _, cell in items)
-            commas = [item for item in items if "," in item[1]] if "," in text else []
-            first_comma, has_points = first_comma or next(iter(commas), None), has_points or "." in text
-            has_decimal_commas |= not all(PERHAPS_THOUSANDS.fullmatch(cell) for _, cell in commas)
-            blocks.append(self._parsed(text, items))
-        if first_comma and (has_points or not has_decimal_commas):
-            raise InputError(
-                f"{self.path}, line {first_comma[0]}: the comma in {first_comma[1]!r} may mark decimals or thousands; "
-                "save the file with one decimal mark and no thousands separator"
-            )
-        return np.concatenate(blocks).reshape(-1, len(columns))
-
-    def _blocks(self, columns: list[int]) -> Iterator[list[tuple[int, str]]]:
-        """Of line numbers and cells. A whole file of those would take thirty times its size."""
-        items: list[tuple[int, str]] = []
-        for line, cells in _rows(self.path, self.separator):
-            if line < self.first_rows[0][0] or cells == self.names or SUMMARY_ROW.fullmatch(cells[0]):
-                continue
-            if len(cells) > self.width:
-                raise InputError(f"{self.path}, line {line}: it has {len(cells)} values, and the file has {self.width}")
-            if len(items) >= BLOCK_CELLS:
-                yield items
-                items = []
-            cells += [""] * (self.width - len(cells))
-            items += [(line, cells[column]) for column in columns]
-        yield items
-
-    def _parsed(self, text: str, items: list[tuple[int, str]]) -> np.ndarray:
-        with suppress(ValueError):
-            values = np.array(text.translate(PLAIN).split("\n"), float)
-            if len(values) == len(items) and np.all(np.abs(values) < MAX_VALUE):
-                return values
-        line, cell = next((item for item in items if not _is_finite(item[1])), (self.first_rows[0][0], ""))
-        raise InputError(f"{self.path}, line {line}: {f'{cell!r} is not a number' if cell else 'a value is missing'}")
-
-
-def _is_finite(cell: str) -> bool:
-    try:
-        return "\n" not in cell and abs(float(cell.translate(PLAIN))) < MAX_VALUE
-    except ValueError:
-        return False
-
-
-def read_table(path: Path) -> Table:
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise InputError(f"{path}: it is larger than the limit of {MAX_FILE_BYTES >> 20} MB")
-    separator = _separator(path)
-    rows = list(islice(_rows(path, separator), PROBED_ROWS))
-    counts = [_numbers_in(cells) for _, cells in rows[len(rows) // 2 :]]
-    if not any(counts):
+def read_csv(path: Path, label: str | None = None) -> Sheet:
+    """Classes and people are words, even if they are written as numbers. `label` names one more such column."""
+    require_small(path)
+    layout = find_layout(path)
+    columns = [_empty_column(layout, index, label) for index in range(len(layout.names))]
+    left_out = [f"{path}, line {layout.cut_line}, which is cut off"] if layout.cut_line else []
+    lines = _value_lines(layout, left_out)
+    has_rows = False
+    while block := list(islice(lines, max(1, BLOCK_CELLS // len(columns)))):
+        has_rows = True
+        numbers = [number for number, _ in block]
+        for column, cells in zip(columns, _split(layout, block), strict=True):
+            column.add(cells, numbers)
+    if not has_rows:
         raise InputError(f"{path}: it holds no rows of numbers")
-    first = _first_row_of_numbers(rows, max(counts))
-    width = mode(len(cells) for _, cells in rows[first:])
-    names = next((cells for _, cells in reversed(rows[:first]) if _is_header(cells, width)), None)
-    if names is None and any(len(cells) > 1 for _, cells in rows[:first]):
-        raise InputError(f"{path}, line {rows[first][0]}: no header above names its {width} values, each differently")
-    width, top = len(names) if names else width, [cell for cell in rows[first][1] if cell]
-    counts_columns = len(top) > 1 and len(top) >= width - 1 and top == list(map(str, range(len(top))))
-    if counts_columns and not names and first + 1 < len(rows):
-        first += 1  # pandas numbers the columns that have no names
-    return Table(path, separator, names, width, rows[first:])
+    question_marks([column for column in columns if isinstance(column, Numbers)], layout.separator)
+    return Sheet(path=path, columns=[column.column() for column in columns], left_out=left_out)
 
 
-def _lines(path: Path) -> Iterator[str]:
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        while line := file.readline(MAX_LINE_CHARACTERS):
-            if "\0" in line:
-                raise InputError(f"{path}: it is not UTF-8 text; save it again as CSV in UTF-8")
-            if len(line) == MAX_LINE_CHARACTERS:
-                raise InputError(f"{path}: a line has {len(line):,} characters or more; give each sample its own row")
-            yield line
+def _empty_column(layout: Layout, index: int, label: str | None) -> Cells:
+    name = layout.names[index]
+    key = name_key(name)
+    sort: type[Cells] = Words
+    if not (PERSON_NAME.fullmatch(key) or (label and key == name_key(label))):
+        sort = sort_of([cells[index] for _, cells in layout.first_rows if index < len(cells)])
+    return sort(layout.path, name, layout.units[index])
 
 
-def _rows(path: Path, separator: str) -> Iterator[Row]:
-    """Without empty rows, empty cells at the end, and comments among the numbers."""
-    reader, last_cell = csv.reader(_lines(path), delimiter=separator, skipinitialspace=True), ""
+def label_name(path: Path) -> str | None:
+    """The column that the header calls a label, class or activity."""
+    return next((name for name in find_layout(path).names if LABEL_NAME.fullmatch(name_key(name))), None)
+
+
+def _value_lines(layout: Layout, left_out: list[str]) -> Iterator[Line]:
+    """As plain CSV. Each is held back until the next has come, as the last may be cut off."""
+    latest: deque[Line] = deque(maxlen=COMPARED_LINES)
+    first_line, is_ended = layout.first_rows[0][0], True
+    for number, text in filled_lines(layout.path):
+        if number < first_line:
+            continue
+        if text.strip() in layout.headings or REMARK.match(text):
+            left_out.append(f"{layout.path}, line {number}, which is a heading, a comment or a total")
+            continue
+        if latest:
+            yield latest[-1]
+        latest.append((number, layout.plain(number, text)))
+        is_ended = text.endswith("\n")
+    if len(latest) > 1 and _is_cut([layout.cells(text) for _, text in latest], is_ended=is_ended):
+        left_out.append(f"{layout.path}, line {latest[-1][0]}, which is cut off")
+    elif latest:
+        yield latest[-1]
+
+
+def _is_cut(rows: list[list[str]], *, is_ended: bool) -> bool:
+    """Whether the last row stops short of where the others do."""
+    *others, last = rows
+    if len(last) < min(map(len, others)):
+        return True
+    if is_ended or not last or not all(others):
+        return False
+    ends = [cells[-1] for cells in others]
+    if not NUMBER.fullmatch(ends[-1]):
+        return ends[-1] != last[-1] and ends[-1].startswith(last[-1])
+    decimals = set(map(_decimals, ends))
+    is_shorter = len(rows) == COMPARED_LINES and len(decimals) == 1 and _decimals(last[-1]) < min(decimals)
+    return is_shorter or last[-1] in ("-", "+")
+
+
+def _decimals(cell: str) -> int:
+    return len(cell.replace(",", ".").partition(".")[2])
+
+
+def _split(layout: Layout, block: Sequence[Line]) -> list[list[str]]:
+    """The cells of each column."""
+    import pandas  # it takes long to load, and only tables need it
+
+    width = len(layout.names)
+    ruler = layout.separator.join("0" * width)  # pandas takes the number of columns from the first line
+    text = io.StringIO("\n".join([ruler, *(line for _, line in block), ""]))
     try:
-        for row in reader:
-            cells = [cell.strip() for cell in row]
-            while cells and not cells[-1]:
-                cells.pop()
-            if cells and not (cells[0].startswith(("# ", "//")) and NUMBER.fullmatch(last_cell)):
-                last_cell = cells[-1]
-                yield reader.line_num, cells
-    except csv.Error as error:
-        raise InputError(f"{path}, line {reader.line_num}: {error}") from error
+        frame = pandas.read_csv(
+            text,
+            sep=layout.separator,
+            header=None,
+            dtype=object,
+            na_filter=False,
+            skipinitialspace=True,
+            skip_blank_lines=False,
+            low_memory=False,
+        )
+    except pandas.errors.ParserError as error:
+        raise _misfit(layout, block) from error
+    if len(frame) != 1 + len(block):
+        raise _misfit(layout, block)
+    return frame.to_numpy()[1:].T.tolist()
 
 
-def _separator(path: Path) -> str:
-    lines = list(islice((line.strip() for line in _lines(path) if re.search(r"\w", line)), PROBED_ROWS))
-    data = [line for line in lines[len(lines) // 2 :] if re.search(r"\d", line)]
-    if all(re.fullmatch(r"-?\d+(,\d+)?", line) for line in data) and any("," not in line for line in lines[:1] + data):
-        has_two_names = any(re.fullmatch(r"[^,]*[^\d,][^,]*,[^,]*[^\d,][^,]*", line) for line in lines)
-        return "," if has_two_names else ";"  # one column with decimal commas
-    unquoted = [re.sub(r'"[^"]*"', "", line) for line in data]
-    return next((s for s in SEPARATORS if 2 * sum(s in line for line in unquoted) > len(data)), ";")
-
-
-def _first_row_of_numbers(rows: list[Row], usual_count: int) -> int:
-    """A row with a gap or a typing error still counts, so that it is reported and not taken for a title."""
-    for index, (_, cells) in enumerate(rows):
-        count, gaps = _numbers_in(cells), sum(cell.casefold() in MISSING for cell in cells)
-        if count and (count + gaps >= usual_count or 2 * count > len(cells) > 1):
-            above = [other for _, other in rows[max(0, index - 2) : index] if len(other) == len(cells)]
-            follows_a_header = len(above) == 2 and _numbers_in(above[0]) == 0 and _numbers_in(above[1]) > 0
-            return index - 1 if follows_a_header else index
-    return len(rows) - 1
-
-
-def _numbers_in(cells: list[str]) -> int:
-    return sum(map(bool, map(NUMBER.fullmatch, cells)))
-
-
-def _is_header(cells: list[str], width: int) -> bool:
-    """A title has too few cells, and a row of units repeats some."""
-    return len(cells) >= width and len(set(cells[:width])) == width and (width == 1 or any(cells[1:]))
+def _misfit(layout: Layout, block: Sequence[Line]) -> InputError:
+    for number, line in block:
+        if (count := len(layout.cells(line))) > len(layout.names):
+            return InputError(
+                f"{layout.path}, line {number}: it has {count} values, and the file has {len(layout.names)}"
+            )
+        if line.count('"') % 2:
+            return InputError(f"{layout.path}, line {number}: a quotation mark is not closed on that line")
+    return InputError(f"{layout.path}: a row from line {block[0][0]} on has more cells than the header")

@@ -1,138 +1,163 @@
-"""Sensor recordings: which columns are signals, and how rows become windows."""
+"""Sensor recordings at one rate, and how their rows become windows."""
 
-import re
+import hashlib
 from collections.abc import Container, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
 from pathlib import Path
-from statistics import mode
+from statistics import median_low, mode
 
 import numpy as np
 
-from host.data.catalogue import array_digest
 from host.data.dataset import Form
 from host.data.options import DataOptions
-from host.data.reading import ArrayReader, Reader
-from host.kinds.series.csv_table import read_table
+from host.data.reading import ArrayReader, Files, Reader, value_ranges
+from host.kinds.series import edge_impulse
+from host.kinds.series.clocks import MIN_TELLING_ROWS, resampled, round_rate, same_rate
+from host.kinds.series.csv_table import read_csv
+from host.kinds.series.layout import NUMBER, find_layout
+from host.kinds.series.sheet import Sheet
+from host.kinds.series.signals import Recording, find_signals
 from host.records.errors import InputError, unreadable_files
 
 DEFAULT_WINDOW, MAX_WHOLE_ROWS = 128, 256
 WINDOWS_PER_ROW = {"train": 4, "validation": 2, "test": 2}
 MAX_VALUES = 500_000_000
-MIN_TELLING_ROWS = 8
-SUBJECT_NAME = re.compile(r"(sub|subject|user|person|participant|patient)( ?id)?")
-NOT_A_SIGNAL = re.compile(
-    rf".*(time|elapsed|epoch).*|date|{SUBJECT_NAME.pattern}|unnamed.*|"
-    r"|t|ts|ms|millis|micros|seconds|index|idx|id|sample|row|trial|session|(label|class|activity|target)( ?id)?"
-)
+MAX_RATE_RATIO = 20
+MAX_UNITLESS_STEP_RATIO = 1.2
+PROBED_BYTES, LIKE_ROWS_SHARE = 4096, 0.8
+DIGESTED_ROWS = 65_536
+NAME_THE_UNIT = "put its unit into its name, as in 'time (ms)'"
 
 
-@dataclass(frozen=True)
-class _Recording:
-    names: list[str]  # empty strings in a file without a header
-    values: np.ndarray
-    is_idle: list[bool]  # whether each column stands still, or only counts up
-    subject: str | None
-    left_out: list[str]
-
-    @property
-    def keys(self) -> list[str]:
-        return [_key(name) for name in self.names]
-
-    @property
-    def places(self) -> list[str]:
-        """What makes a column the same as one of another file."""
-        return [key or f"{index + 1} of {len(self.names)}" for index, key in enumerate(self.keys)]
-
-    def only(self, places: set[str]) -> "_Recording":
-        kept = [index for index, place in enumerate(self.places) if place in places]
-        dropped = [name or place for name, place in zip(self.names, self.places, strict=True) if place not in places]
-        if not (kept and dropped):
-            return self
-        names, values = [self.names[index] for index in kept], self.values[:, kept]
-        return replace(self, names=names, values=values, left_out=self.left_out + dropped)
+def read_sheet(path: Path, label: str | None = None) -> Sheet:
+    return edge_impulse.read_sample(path) if path.suffix.lower() in edge_impulse.SUFFIXES else read_csv(path, label)
 
 
-def _key(name: str) -> str:
-    return " ".join(re.split(r"[\W_]+", name.casefold())).strip()
+def holds_rows(path: Path) -> bool:
+    """Whether a file that may as well be a note is a recording."""
+    if path.suffix.lower() in edge_impulse.SUFFIXES:
+        with path.open("rb") as file:
+            return b'"payload"' in file.read(PROBED_BYTES)
+    try:
+        layout = find_layout(path)
+    except InputError:
+        return False
+    counts = [sum(bool(NUMBER.fullmatch(cell)) for cell in cells) for _, cells in layout.first_rows]
+    usual = mode(counts)
+    return usual > 0 and counts.count(usual) >= max(MIN_TELLING_ROWS, LIKE_ROWS_SHARE * len(counts))
 
 
-def _read(path: Path, chosen: Sequence[str] | None) -> _Recording:
-    table = read_table(path)
-    names, subject = table.names or [""] * table.width, None
-    keys, columns = [_key(name) for name in names], [i for i in range(len(names)) if table.is_numeric(i)]
-    if table.names:
-        subject = next(
-            (table.first_cells(i)[0].casefold() for i, k in enumerate(keys) if SUBJECT_NAME.fullmatch(k)), None
-        )
-        if missing := [name for name in chosen or () if _key(name) not in keys]:
-            raise InputError(f"{path}: it has no column {missing[0]!r}, only {', '.join(names)}")
-        signals = [index for index in columns if not NOT_A_SIGNAL.fullmatch(keys[index])]
-        columns = [keys.index(_key(name)) for name in chosen] if chosen else signals
-    if not columns:
-        raise InputError(f"{path}: none of its columns is a signal; name them with --columns")
-    values, is_idle = table.numbers(columns), [False] * len(columns)
-    if len(values) >= MIN_TELLING_ROWS and not (chosen and table.names):
-        steps = np.diff(values, axis=0)
-        is_idle = (np.all(steps >= 0, axis=0) & (~steps.any(axis=0) | (np.median(steps, axis=0) > 0))).tolist()
-    left_out = [name for index, name in enumerate(names) if name and index not in columns]
-    return _Recording([names[index] for index in columns], values.astype(np.float32), is_idle, subject, left_out)
-
-
-def _read_all(paths: Sequence[Path], chosen: Sequence[str] | None) -> dict[str, _Recording]:
-    recordings, failures, size = {}, [], 0
+def read_sheets(paths: Sequence[Path], label: str | None = None) -> dict[str, Sheet]:
+    sheets, failures, size = {}, [], 0
     for path in paths:
         try:
-            recording = recordings[str(path)] = _read(path, chosen)
+            sheet = sheets[str(path)] = read_sheet(path, label)
         except InputError as error:
             failures.append(str(error))
         else:
-            size += recording.values.size
+            size += len(sheet) * len(sheet.columns)
             if size > MAX_VALUES:
-                raise InputError(f"the CSV files hold more than the limit of {MAX_VALUES:,} values")
+                raise InputError(f"the sensor files hold more than the limit of {MAX_VALUES:,} values")
     if failures:
         raise unreadable_files(failures)
-    # Under whatever name, a column that is idle in every file is a clock or a label, and would give the class away.
-    judged = [r for r in recordings.values() if len(r.values) >= MIN_TELLING_ROWS] or list(recordings.values())
-    signals = {place for r in judged for place, is_idle in zip(r.places, r.is_idle, strict=True) if not is_idle}
-    return {name: recording.only(signals) for name, recording in recordings.items()}
+    return sheets
 
 
-def window_form(rows: int, width: int, columns: tuple[str, ...] | None = None) -> Form:
-    return Form(kind="series", dtype="float32", shape=(rows, width), columns=columns)
+def left_out_notes(sheets: Mapping[str, Sheet]) -> list[str]:
+    by_file = {sheet.path: sheet.left_out for sheet in sheets.values()}
+    lines = [line for left_out in by_file.values() for line in left_out]
+    return [f"{len(lines)} lines are left out, such as {lines[0]}"] if lines else []
+
+
+def series_files(sheets: Mapping[str, Sheet], tests: Container[str], options: DataOptions) -> Files:
+    reader = SeriesReader(sheets, options, tests)
+    digests = [reader.digest(name) for name in sheets]
+    return Files(reader=reader, digests=digests, people=[sheet.person for sheet in sheets.values()])
+
+
+def window_form(rows: int, width: int, columns: tuple[str, ...] | None = None, rate_hz: float | None = None) -> Form:
+    return Form(kind="series", dtype="float32", shape=(rows, width), columns=columns, row_rate_hz=rate_hz)
 
 
 class SeriesReader(Reader):
-    def __init__(self, paths: Sequence[Path], options: DataOptions, tests: Container[Path] = ()) -> None:
-        recordings = _read_all(paths, options.model_form.columns if options.model_form else options.columns)
-        usual = mode(tuple(sorted(recording.keys)) for recording in recordings.values())
-        example, first = next(item for item in recordings.items() if tuple(sorted(item[1].keys)) == usual)
-        self._values = {name: _in_order(name, r.keys, r.values, first.keys, example) for name, r in recordings.items()}
-        self._subjects = {name: recording.subject for name, recording in recordings.items()}
-        self._left_out = first.left_out
-        shaping = [path for path in paths if path not in tests] or paths
-        rows = _window_rows([len(self._values[str(path)]) for path in shaping], options)
-        self.form = window_form(rows, len(usual), tuple(first.names) if any(first.names) else None)
+    def __init__(self, sheets: Mapping[str, Sheet], options: DataOptions, tests: Container[str] = ()) -> None:
+        signals = find_signals(sheets, options)
+        recordings = signals.recordings
+        shaping = [name for name in sheets if name not in tests] or list(sheets)
+        rate_hz = options.model_form.row_rate_hz if options.model_form else None
+        rate_hz = rate_hz or _usual_rate_hz([recordings[name] for name in shaping])
+        self._values = {name: _at_rate(name, recording, rate_hz) for name, recording in recordings.items()}
+        self._notes = [*signals.notes, *left_out_notes(sheets), *_time_notes(recordings, rate_hz)]
+        self.roles = signals.roles
+        rows = _window_rows([len(self._values[name]) for name in shaping], options)
+        self.form = window_form(rows, self._values[shaping[0]].shape[1], signals.names, rate_hz)
 
     @property
     def notes(self) -> list[str]:
-        notes = []
-        if self._left_out:
-            notes.append(f"these columns are not used as signals: {', '.join(self._left_out)}")
         if short := sum(len(values) < self.form.shape[0] for values in self._values.values()):
-            notes.append(f"{short} recordings are shorter than a window, and repeat their last row")
-        return notes
+            return [*self._notes, f"{short} recordings are shorter than a window, and repeat their last row"]
+        return self._notes
 
-    def digest(self, path: Path) -> bytes:
-        return array_digest(self._values[str(path)] + 0)  # without negative zeros
+    def ranges(self) -> np.ndarray:
+        return value_ranges(list(self._values.values()))
 
-    def subject(self, path: Path) -> str | None:
-        return self._subjects[str(path)]
+    def digest(self, name: str) -> bytes:
+        digest, values = hashlib.sha256(), self._values[name]
+        for start in range(0, len(values), DIGESTED_ROWS):
+            digest.update((values[start : start + DIGESTED_ROWS] + 0).tobytes())  # without negative zeros
+        return digest.digest()
 
     def examples(self, name: str, part: str) -> np.ndarray:
         return cut_windows(self._values[name], self.form.shape[0], part)
 
     def blocks(self, name: str, rate_hz: int) -> Iterator[np.ndarray]:
-        yield self._values[name]
+        own_hz = self.form.row_rate_hz or rate_hz
+        _require_near(name, own_hz, rate_hz)
+        yield resampled(self._values[name], own_hz, rate_hz)
+
+
+def _usual_rate_hz(recordings: list[Recording]) -> float | None:
+    rates_hz = [each.clock.rate_hz for each in recordings if each.clock and each.clock.rate_hz]
+    return round_rate(median_low(rates_hz)) if rates_hz else None
+
+
+def _at_rate(name: str, recording: Recording, rate_hz: float | None) -> np.ndarray:
+    if not (rate_hz and recording.clock and recording.clock.rate_hz):
+        return recording.values
+    _require_near(name, recording.clock.rate_hz, rate_hz)
+    return resampled(recording.values, recording.clock.rate_hz, rate_hz)
+
+
+def _require_near(name: str, own_hz: float, wanted_hz: float) -> None:
+    if not 1 / MAX_RATE_RATIO <= own_hz / wanted_hz <= MAX_RATE_RATIO:
+        raise InputError(
+            f"{name}: its time stamps give {own_hz:.3g} rows a second, which is too far from the {wanted_hz:g} that "
+            f"are needed; if they are misread, {NAME_THE_UNIT}"
+        )
+
+
+def _time_notes(recordings: Mapping[str, Recording], rate_hz: float | None) -> list[str]:
+    """Raises an InputError where rates differ, and cannot be made alike."""
+    clocks = {name: each.clock for name, each in recordings.items() if each.clock and each.clock.is_time}
+    rates_hz = [clock.rate_hz for clock in clocks.values() if clock.rate_hz]
+    notes = []
+    if backwards := sum(clock.runs_backwards for clock in clocks.values()):
+        notes.append(f"{backwards} recordings have their newest row first, and are turned round")
+    if unitless := sorted((clock.step, name) for name, clock in clocks.items() if clock.step and not clock.unit_s):
+        (least, first), (greatest, last) = unitless[0], unitless[-1]
+        if greatest > MAX_UNITLESS_STEP_RATIO * least:
+            raise InputError(
+                f"the time moves by {least:.4g} a row in {first}, and by {greatest:.4g} in {last}. "
+                f"To have them resampled to one rate, {NAME_THE_UNIT}"
+            )
+        notes.append(f"the column {clocks[first].name!r} gives no sample rate; for that, {NAME_THE_UNIT}")
+    if rate_hz and rates_hz:
+        notes.append(f"the rows are read at {rate_hz:g} Hz, going by their time stamps")
+        if others := [round_rate(own_hz) for own_hz in rates_hz if not same_rate(own_hz, rate_hz)]:
+            span = " to ".join(f"{own_hz:g}" for own_hz in sorted({min(others), max(others)}))
+            notes.append(f"{len(others)} recordings at {span} Hz are resampled to {rate_hz:g} Hz")
+    if rate_hz and (untimed := len(recordings) - len(rates_hz)):
+        notes.append(f"{untimed} recordings do not give their rate, and are taken to have {rate_hz:g} rows a second")
+    return notes
 
 
 class SeriesArrayReader(ArrayReader):
@@ -141,6 +166,9 @@ class SeriesArrayReader(ArrayReader):
         length = self.training.shape[1]
         rows = options.model_form.shape[0] if options.model_form else options.window or length
         self.form = window_form(rows, self.training[0].size // length)
+
+    def ranges(self) -> np.ndarray:
+        return self.column_ranges()
 
     def convert(self, values: np.ndarray, part: str) -> np.ndarray:
         window, width = self.form.shape
@@ -162,15 +190,7 @@ def _window_rows(lengths: list[int], options: DataOptions) -> int:
 
 
 def cut_windows(values: np.ndarray, window: int, part: str) -> np.ndarray:
-    values = np.pad(values, ((0, max(0, window - len(values))), (0, 0)), "edge")
+    if len(values) < window:
+        values = np.pad(values, ((0, window - len(values)), (0, 0)), "edge")
     windows = np.lib.stride_tricks.sliding_window_view(values, window, axis=0)
     return windows[:: max(1, window // WINDOWS_PER_ROW[part])].swapaxes(1, 2)
-
-
-def _in_order(name: str, keys: list[str], values: np.ndarray, order: list[str], example: str) -> np.ndarray:
-    if keys == order or (len(keys) == len(order) and not (any(keys) and any(order))):
-        return values
-    if sorted(keys) != sorted(order) or len(set(keys)) < len(keys):
-        found, wanted = (", ".join(k) if any(k) else len(k) for k in (keys, order))
-        raise InputError(f"{name} has other columns ({found}) than {example} ({wanted}); choose some with --columns")
-    return values[:, [keys.index(key) for key in order]]

@@ -58,7 +58,9 @@ class Classify(Task):
         return Targets(labels=labels, by_word=by_word)
 
     def decode(self, found: Catalogue, options: DataOptions, folder: Path, parts: Sequence[str]) -> Dataset:
-        split = without_surplus_unknowns(split_catalogue(found), found.labels)
+        split = split_catalogue(found)
+        if not found.is_for_scoring:
+            split = without_surplus_unknowns(split, found.labels)
         lacks_silence = SILENCE in found.labels and all(entry.target != SILENCE for entry in found.entries)
 
         def silences(part: str) -> Iterator[Example]:
@@ -122,7 +124,7 @@ class Classify(Task):
         if absent := [label for label, counts in rows if not any(counts)]:
             notes.append(f"no examples of: {', '.join(absent)}")
         if found.unused_words:
-            notes.append(f"not among the model's classes: {', '.join(found.unused_words)}")
+            notes.append(f"not among the model's classes, and so not scored: {', '.join(found.unused_words)}")
         return notes
 
     def predictor(self, graph: Graph) -> Predictor:

@@ -1,6 +1,7 @@
 """Listening to a stream all day, and reporting each event in it."""
 
 import difflib
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -83,10 +84,14 @@ class Detect(Task):
     def form(self, found: Catalogue, options: DataOptions) -> Form:
         """Of one sample."""
         form = found.reader.form
-        rate_hz = options.sample_rate or medium_of(form.kind).default_rate_hz
+        stamped_hz = math.ceil(form.row_rate_hz) if form.row_rate_hz else None
+        rate_hz = options.sample_rate or stamped_hz or medium_of(form.kind).default_rate_hz
         if rate_hz is None:
-            raise InputError("false alarms are counted by the hour, so give the rows in a second with --sample-rate")
-        return replace(form, shape=(1, *form.shape[1:]), sample_rate=rate_hz)
+            raise InputError(
+                "false alarms are counted by the hour, and no time stamps give the rate, "
+                "so give the rows in a second with --sample-rate"
+            )
+        return replace(form, shape=(1, *form.shape[1:]), sample_rate=rate_hz, row_rate_hz=None)
 
     def describe(self, form: Form) -> str:
         columns = f" of {', '.join(form.columns)}" if form.columns else ""

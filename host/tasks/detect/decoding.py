@@ -87,7 +87,7 @@ def decode_streams(dataset: Dataset, found: Catalogue, parts: Sequence[str]) -> 
         raise unreadable_files(failures)
     recordings = [recording for recording in recordings if recording.part in parts]
     write_index(dataset.folder, recordings)
-    notes = [*split.notes, *found.notes, *finder.notes]
+    notes = [*split.notes, *found.notes, *found.reader.notes, *finder.notes]
     if divided:
         notes.append(f"{divided} long recordings have few others in their folder, so each part has a stretch of them")
     counts = {part: sum(len(each.events) for each in recordings if each.part == part) for part in parts}

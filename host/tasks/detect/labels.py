@@ -23,7 +23,7 @@ class Mark:
 def label_file(recording: Path) -> Path | None:
     for stem in (recording.stem, recording.name):
         for suffix in (".txt", ".TXT"):
-            if (path := recording.with_name(stem + suffix)).is_file():
+            if (path := recording.with_name(stem + suffix)).is_file() and path != recording:
                 return path
     return None
 

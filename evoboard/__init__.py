@@ -16,6 +16,7 @@ from host.records.section import checked
 from host.report.battery import battery_hours
 from host.report.files import write_reports
 from host.search.experiment import run_search
+from host.search.inspecting import inspect_data
 from host.search.settings import load_settings
 from host.shipping.evaluating import evaluate_file
 from host.shipping.exporting import export_model
@@ -32,6 +33,7 @@ __all__ = [
     "evaluate",
     "evolve",
     "export",
+    "inspect",
     "pick",
     "predict",
     "remeasure",
@@ -63,6 +65,14 @@ def evolve(
     loaded = load_settings(Path(config) if config else None, named | settings)
     summary = run_search(_data(data), loaded, Path(out) if out else None, console)
     return summary.as_json() | {"folder": str(summary.folder)}
+
+
+def inspect(
+    data: StrPath | Arrays | None = None, *, out: StrPath | None = None, config: StrPath | None = None, **settings: Any
+) -> Result:
+    """`settings` are those of `evolve` that say how data is read."""
+    options = load_settings(Path(config) if config else None, settings).data_options
+    return inspect_data(_data(data), options, Path(out) if out else None).as_json()
 
 
 def evaluate(

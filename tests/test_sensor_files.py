@@ -133,6 +133,7 @@ def beside_noise(name, cells):
         ("seq", (ROWS + 17) % 16, None),
         ("n", (ROWS + 200) % 256, None),
         ("gesture", np.full(200, 3), None),
+        ("gesture", np.where((ROWS > 5) & (ROWS < 190), 2, 0), None),
         ("timestamp", 16 * ROWS, 62.5),
         ("micros", 10_000 * ROWS + ROWS % 3 * 400, 100),
         ("when", [f"2026-03-01T10:00:{row / 20:06.3f}Z" for row in ROWS], 20),

@@ -15,6 +15,7 @@ from rich.console import Console
 from host.records.errors import HardwareError, InputError
 
 COMMANDS = {
+    "inspect": "host.inspect",
     "evolve": "host.evolve",
     "bench": "host.bench",
     "evaluate": "host.evaluate",

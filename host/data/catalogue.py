@@ -38,6 +38,12 @@ class Entry:
     part: str | None
     group: str | None  # its speaker or subject
     digest: bytes  # of the content
+    original: str | None = None  # the name that it shares with the same recording in other formats
+
+    @property
+    def kin(self) -> str | None:
+        """Entries with the same one stay in one part."""
+        return self.group or self.original
 
     @property
     def stratum(self) -> str:
@@ -63,7 +69,7 @@ class Catalogue:
 
     @property
     def fingerprint(self) -> str:
-        entries = sorted((entry.target, entry.part or "", entry.group or "", entry.digest) for entry in self.entries)
+        entries = sorted((entry.target, entry.part or "", entry.kin or "", entry.digest) for entry in self.entries)
         noise = [file_digest(path) for path in self.noise]
         return hashlib.sha256(repr((entries, noise)).encode()).hexdigest()[:16]
 

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -81,8 +81,15 @@ class FolderSource:
         if read.people:
             groups = [group or person for group, person in zip(groups, read.people, strict=True)]
         entries = [
-            Entry(name=str(file.path), target=_target(file, targets), part=file.part, group=group, digest=digest)
-            for file, group, digest in zip(files, groups, read.digests, strict=True)
+            Entry(
+                name=str(file.path),
+                target=_target(file, targets),
+                part=file.part,
+                group=group,
+                digest=digest,
+                original=original,
+            )
+            for file, group, digest, original in zip(files, groups, read.digests, _originals(files), strict=True)
         ]
         notes = list(self._layout.notes) if self._layout else []
         used = {file.path for file in files} | empty
@@ -139,6 +146,15 @@ def _target(file: Shelved, targets: Targets) -> Target:
     target = targets.by_word[file.word] if file.word else targets.without_word
     assert target is not None
     return target
+
+
+def _originals(files: Sequence[Shelved]) -> list[str | None]:
+    """Files of one class whose names differ only in the suffix are one recording in several formats."""
+    stems = [f"{file.word}/{file.path.stem.casefold()}" for file in files]
+    suffixes = defaultdict(set)
+    for file, stem in zip(files, stems, strict=True):
+        suffixes[stem].add(file.path.suffix.lower())
+    return [stem if len(suffixes[stem]) > 1 else None for stem in stems]
 
 
 def _is_label_file_or_note(file: Shelved) -> bool:

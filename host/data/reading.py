@@ -24,6 +24,10 @@ class Reader(ABC):
     def notes(self) -> list[str]:
         return []
 
+    def traits(self, name: str) -> dict[str, float]:
+        """Of a recording, such as its length. None of them should tell its class."""
+        return {}
+
     def ranges(self) -> np.ndarray | None:
         """The least and greatest value of each column, for a kind that has columns."""
         return None

@@ -67,7 +67,7 @@ def _deal(entries: list[Entry], parts: dict[str, list[Entry]], open_parts: list[
     """Gives each speaker to the part that is furthest below its share of that speaker's strata."""
     groups: dict[str | bytes, list[Entry]] = defaultdict(list)
     for entry in entries:
-        groups[entry.group if by_group and entry.group else entry.digest].append(entry)
+        groups[(entry.kin if by_group else entry.original) or entry.digest].append(entry)
     counts: dict[str, Counter[str]] = {part: Counter() for part in open_parts}
     for group in groups.values():
         strata = [entry.stratum for entry in group]

@@ -36,6 +36,10 @@ class Kind(Readable):
         """Adds what the front ends and the augmentation need to know of the training part."""
         return dataset
 
+    def flaws(self, examples: np.ndarray) -> dict[str, np.ndarray]:
+        """For each thing that a misread leaves behind, in words, which of the examples have it."""
+        return {}
+
     def backgrounds(self, found: Catalogue, part: str, count: int) -> Iterator[np.ndarray]:
         """Examples in which nothing happens, from the data's noise."""
         raise InputError(f"{self.name} data has no background noise to draw examples from")

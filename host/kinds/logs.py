@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -109,16 +109,23 @@ def _tables(source: FolderSource) -> list[Path]:
 
 
 def _outdoes_folders(paths: list[Path], name: str) -> bool:
-    """Whether the column tells apart what lies in one folder. Otherwise it only repeats the folders' names."""
-    words_in: dict[Path, set[str]] = {}
+    """Whether the column tells apart what lies in one folder, and does not just repeat the folders' names."""
+    words_in: dict[Path, set[str]] = defaultdict(set)
     for path in paths:
         (sheet,) = read_sheets([path], name).values()
         if any(column.name == name for column in sheet.columns):
-            words = words_in.setdefault(path.parent, set())
-            words.update(filter(None, map(_class_word, sheet.named(name).words or ())))
-            if len(words) > 1:
-                return True
-    return False
+            words_in[path.parent].update(filter(None, map(_class_word, sheet.named(name).words or ())))
+    if all(len(words) <= 1 for words in words_in.values()):
+        return False
+    everywhere = set.intersection(*words_in.values())
+    if len(everywhere) == 1 and all(len(words) <= 2 for words in words_in.values()):
+        return False  # each folder's own class, and the pauses around it
+    if all(word.lstrip("-").isdigit() for words in words_in.values() for word in words):
+        raise InputError(
+            f"the classes may be the folders, or the numbers in the column {name!r}. "
+            f"For the folders, list them in --classes; for the column, say --label {name}"
+        )
+    return True
 
 
 class LogSource:

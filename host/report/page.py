@@ -17,10 +17,10 @@ from host.report.terminal import cell
 
 MAX_ANCESTORS = 60
 
-_pages = jinja2.Environment(
+pages = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=jinja2.StrictUndefined
 )
-_pages.filters["cell"] = cell
+pages.filters["cell"] = cell
 
 
 def run_charts(summary: Summary, others: Sequence[Summary]) -> dict[str, Chart]:
@@ -100,7 +100,7 @@ def _plotting_script() -> str:
 
 def render_page(summary: Summary, plots: Mapping[str, Chart]) -> str:
     best = summary.best
-    return _pages.get_template("report.html.j2").render(
+    return pages.get_template("report.html.j2").render(
         name=_run_name(summary),
         summary=summary,
         facts=summary.facts,

@@ -31,7 +31,7 @@ from host.store.run_folder import LOG_NAME, claim_run, is_same_search, require_s
 from host.store.run_store import RunStore
 from host.strategies.plan import Plan
 from host.tasks.loading import Material, list_material
-from host.tasks.task import Task
+from host.tasks.task import DOUBTS, Task
 
 DEFAULT_MINUTES, BUILT_IN_MINUTES = 10.0, 2.0
 RUNS = Path("runs")
@@ -60,6 +60,8 @@ def run_search(data: Data, settings: Settings, out: Path | None, console: Consol
         console.print(f"Run: {folder}" + (" (resumed)" if store.facts.elapsed_s else ""))
         workers = stack.enter_context(closing(start_workers(settings, folder / LOG_NAME)))
         dataset = material.decode(scratch)
+        doubts = task.check(dataset, material.found)
+        dataset = replace(dataset, notes=[*dataset.notes, *doubts])
         unpacked.cleanup()
         del material
         task.require_enough(dataset)
@@ -81,6 +83,8 @@ def run_search(data: Data, settings: Settings, out: Path | None, console: Consol
             ).run()
         winner = recommend(store.candidates(State.CONFIRMED), plan.fitness)
         score = task.evaluate(parse_graph(store.model(winner.id)), dataset, ["test"])
+        if doubts:
+            score = replace(score, figures=score.figures | {DOUBTS: doubts})
         store.remember(test=TestResult(candidate=winner.id, score=score))
         return reporter.finish()
 

@@ -28,9 +28,12 @@ from host.space.front_end import FrontEnd, FrontEndBuilder
 from host.space.network import Network
 from host.space.pool import START, GenePool
 from host.space.quantisation import Parameters, untrained_parameters
+from host.tasks.checks import check_examples
 
+DOUBTS = "doubts"  # the key among the test figures for what `check` found
 MAX_WEIGHTS = 4_000_000  # several times what any board stores
 
+Census = dict[str, dict[str, int]]  # examples by part and label
 Predict = Callable[[np.ndarray], np.ndarray]  # from codes to the last layer's values, in floating point
 
 
@@ -115,6 +118,17 @@ class Task(ABC):
     def require_enough(self, dataset: Dataset) -> None:
         """Raises an InputError if no search can succeed."""
 
+    def check(self, dataset: Dataset, found: Catalogue) -> list[str]:
+        """Raises an InputError for data that was plainly misread. Returns what could flatter a score."""
+        return check_examples(dataset, found)
+
+    def census(self, dataset: Dataset) -> Census:
+        return {part: {"all": count} for part, count in dataset.counts.items()}
+
+    def undecoded_census(self, found: Catalogue) -> Census | None:
+        """If each recording is one example. None if this task must decode to know."""
+        return None
+
     def describe(self, form: Form) -> str:
         """The examples, in words."""
         return KINDS[form.kind].describe(form)
@@ -184,7 +198,7 @@ class Task(ABC):
 
     def remarks(self, figures: Figures) -> list[str]:
         """What a user must know beside the score."""
-        return []
+        return [f"Take care: {doubt}." for doubt in figures.get(DOUBTS, ())]
 
     def places(self, figures: Figures) -> list[Listing]:
         """Where the model was wrong."""

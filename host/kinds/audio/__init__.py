@@ -21,6 +21,9 @@ from host.space.front_end import FrontEnd
 
 GAIN_DB = (-18.0, 12.0)
 LEAST_RATE_HZ = 1000
+SUFFIXES = (".wav", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".aif", ".aiff", ".au", ".caf", ".w64", ".rf64")
+SUFFIXES_OF_PHONES = (".m4a", ".aac", ".3gp", ".amr", ".webm", ".wma")
+SILENT_SPAN, CLIPPED_SHARE = 4, 0.25
 NOISE_FILE = "noise.npy"
 
 
@@ -29,8 +32,8 @@ class Audio(Kind):
     dtype = "int16"
     example_axes = 1
     array_axes = (2,)
-    suffixes = (".wav", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".aif", ".aiff", ".au", ".caf", ".w64", ".rf64")
-    takes_other_files = True  # libsndfile goes by the content
+    suffixes = SUFFIXES + SUFFIXES_OF_PHONES
+    takes_other_files = True  # the decoders go by the content
     front_ends = (magnitude, log_mel, mfcc, waveform, stft)
     default_space = PRESETS / "audio.toml"
     medium = Sound
@@ -56,6 +59,12 @@ class Audio(Kind):
             dataset.folder / NOISE_FILE, np.concatenate([np.zeros(0, np.int16), *read_noises(found.noise, "train")])
         )
         return dataset
+
+    def flaws(self, examples: np.ndarray) -> dict[str, np.ndarray]:
+        limits = np.iinfo(examples.dtype)
+        spans = examples.max(axis=1).astype(int) - examples.min(axis=1)
+        at_limits = (examples >= limits.max) | (examples <= -limits.max)
+        return {"silent": spans <= SILENT_SPAN, "clipped": at_limits.mean(axis=1) > CLIPPED_SHARE}
 
     def backgrounds(self, found: Catalogue, part: str, count: int) -> Iterator[np.ndarray]:
         return silence_clips(found.noise, part, count, found.reader.form.shape[0])

@@ -1,25 +1,23 @@
 """Decodes audio to 16-bit mono."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import soundfile
 import soxr
 
 from host.data.dataset import Form
 from host.data.reading import ArrayReader, Reader
+from host.kinds.audio.bursts import burst_starts
+from host.kinds.audio.files import FULL_SCALE, SoundFile, full_scale_of, open_sound
 from host.records.errors import InputError
 
 BASE_RATE_HZ = 16_000  # clips are kept at this rate, and each front end resamples from it
-FULL_SCALE = 32768
 MAX_RECORDING_SECONDS = 3600.0
 MIN_CLIP_SECONDS, MAX_CLIP_SECONDS, PIECE_SECONDS = 0.1, 5.0, 1.0
 PROBED_CLIPS = 100
-MAX_FLOAT_PEAK = 4  # above it, floating-point samples are taken as 16-bit values
-BLOCK_FRAMES = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -37,43 +35,52 @@ def to_int16(samples: np.ndarray) -> np.ndarray:
     return np.rint(samples).clip(-FULL_SCALE, FULL_SCALE - 1).astype(np.int16)
 
 
-@contextmanager
-def _opened(path: Path) -> Iterator[soundfile.SoundFile]:
-    try:
-        with soundfile.SoundFile(path) as file:
-            yield file
-    except soundfile.LibsndfileError as error:
-        raise InputError(f"{path}: {error.error_string.rstrip('.')}") from error
-
-
-def _mono_blocks(file: soundfile.SoundFile, frames: int, rate_hz: int) -> Iterator[np.ndarray]:
-    resampler = soxr.ResampleStream(file.samplerate, rate_hz, 1) if file.samplerate != rate_hz else None
+def _blocks_at(path: Path, file: SoundFile, rate_hz: int) -> Iterator[np.ndarray]:
+    resampler = soxr.ResampleStream(file.rate_hz, rate_hz, 1) if file.rate_hz != rate_hz else None
     made = 0
-    while frames > 0:
-        block = file.read(min(BLOCK_FRAMES, frames), "float32", always_2d=True).mean(axis=1)
+    for block in file.blocks:
         if not np.isfinite(block).all():
-            raise InputError(f"{file.name}: it holds samples that are not numbers")
-        frames = frames - len(block) if len(block) else 0
-        if resampler:
-            block = resampler.resample_chunk(block, last=frames == 0)
+            raise InputError(f"{path}: it holds samples that are not numbers")
         made += len(block)
-        yield to_int16(block * FULL_SCALE)
+        yield to_int16((resampler.resample_chunk(block) if resampler else block) * FULL_SCALE)
     if not made:
-        raise InputError(f"{file.name}: it holds no valid samples")
+        raise InputError(f"{path}: it holds no valid samples")
+    if resampler:
+        yield to_int16(resampler.resample_chunk(np.zeros(0, np.float32), last=True) * FULL_SCALE)
 
 
 def read_blocks(path: Path, rate_hz: int) -> Iterator[np.ndarray]:
     """Of any length."""
-    with _opened(path) as file:
-        yield from _mono_blocks(file, file.frames, rate_hz)
+    with open_sound(path) as file:
+        yield from (block for block in _blocks_at(path, file, rate_hz) if len(block))
+
+
+def _require_short(path: Path, duration_s: float) -> None:
+    if duration_s > MAX_RECORDING_SECONDS:
+        raise InputError(f"{path}: it is longer than the limit of {MAX_RECORDING_SECONDS:g} s")
 
 
 def read_recording(path: Path, max_seconds: float = MAX_RECORDING_SECONDS) -> Recording:
-    with _opened(path) as file:
-        if file.frames > MAX_RECORDING_SECONDS * file.samplerate:
-            raise InputError(f"{path}: it is longer than the limit of {MAX_RECORDING_SECONDS:g} s")
-        blocks = _mono_blocks(file, min(file.frames, round(max_seconds * file.samplerate)), BASE_RATE_HZ)
-        return Recording(np.concatenate(list(blocks)), file.frames / file.samplerate, file.samplerate)
+    with open_sound(path) as file:
+        _require_short(path, (file.frames or 0) / file.rate_hz)
+        blocks, count = [], 0
+        for block in _blocks_at(path, file, BASE_RATE_HZ):
+            blocks.append(block)
+            count += len(block)
+            _require_short(path, count / BASE_RATE_HZ)
+            if file.frames and count > max_seconds * BASE_RATE_HZ:
+                break
+        duration_s = file.frames / file.rate_hz if file.frames else count / BASE_RATE_HZ
+        return Recording(np.concatenate(blocks)[: round(max_seconds * BASE_RATE_HZ)], duration_s, file.rate_hz)
+
+
+def _length_and_rate(path: Path) -> tuple[float, int]:
+    """In seconds and hertz. It decodes only a file that does not say."""
+    with open_sound(path) as file:
+        if file.frames:
+            return file.frames / file.rate_hz, file.rate_hz
+    recording = read_recording(path)
+    return recording.duration_s, recording.rate_hz
 
 
 def resample_clips(clips: np.ndarray, from_hz: int, to_hz: int, samples: int) -> np.ndarray:
@@ -84,7 +91,7 @@ def resample_clips(clips: np.ndarray, from_hz: int, to_hz: int, samples: int) ->
 
 
 class AudioReader(Reader):
-    """Clips get the length that nine in ten do not exceed. Long recordings are cut into several."""
+    """Clips get the length that nine in ten do not exceed. Long recordings are cut up, or around their sounds."""
 
     is_slow = True
 
@@ -92,24 +99,36 @@ class AudioReader(Reader):
         probes = []
         for path in shuffled[:PROBED_CLIPS]:
             with suppress(InputError):  # it is named once all are read
-                probes.append(read_recording(path, MIN_CLIP_SECONDS))
-        clip_s = float(np.quantile([probe.duration_s for probe in probes] or [0], 0.9, method="higher"))
+                probes.append(_length_and_rate(path))
+        clip_s = float(np.quantile([duration_s for duration_s, _ in probes] or [0], 0.9, method="higher"))
         clip_s = PIECE_SECONDS if clip_s > MAX_CLIP_SECONDS else max(clip_s, MIN_CLIP_SECONDS)
         if model_form and model_form.sample_rate:
             clip_s = model_form.shape[0] / model_form.sample_rate
         self.form = clip_form(round(clip_s * BASE_RATE_HZ))
-        self.source_rate_hz = max((probe.rate_hz for probe in probes), default=BASE_RATE_HZ)
+        self.source_rate_hz = max((rate_hz for _, rate_hz in probes), default=BASE_RATE_HZ)
         self._shortened: set[str] = set()
         self._divided: set[str] = set()
+        self._quiet: set[str] = set()
 
     @property
     def notes(self) -> list[str]:
-        fates = {"lose their end": self._shortened, "are cut into several clips": self._divided}
+        fates = {
+            "lose their end": self._shortened,
+            "are cut into several clips": self._divided,
+            "are mostly quiet, so only the clips around their sounds are used": self._quiet,
+        }
         return [f"{len(names)} longer recordings {fate}" for fate, names in fates.items() if names]
+
+    def traits(self, name: str) -> dict[str, float]:
+        duration_s, rate_hz = _length_and_rate(Path(name))
+        return {"length": duration_s, "sample rate": rate_hz}
 
     def examples(self, name: str, part: str) -> np.ndarray:
         samples = read_recording(Path(name)).samples
         size = self.form.shape[0]
+        if len(samples) > size + 1 and (starts := burst_starts(samples, size)):
+            self._quiet.add(name)
+            return np.stack([samples[start : start + size] for start in starts])
         count = max(1, len(samples) // size)
         if count > 1:
             self._divided.add(name)
@@ -128,8 +147,13 @@ class AudioArrayReader(ArrayReader):
             raise InputError("audio arrays need a sample_rate from 1,000 to 1,000,000 Hz")
         if max(map(_peak, parts.values())) > FULL_SCALE:
             raise InputError("audio arrays must hold 16-bit samples, or floating-point ones from -1 to 1")
-        is_fractions = self.training.dtype.kind == "f" and _peak(self.training) <= MAX_FLOAT_PEAK
-        self._gain = FULL_SCALE if is_fractions else 1
+        self._gain = 1
+        if self.training.dtype.kind == "f":
+            is_whole = all(np.array_equal(clip, np.rint(clip)) for clip in self.training)
+            try:
+                self._gain = FULL_SCALE // full_scale_of(_peak(self.training), is_whole=is_whole)
+            except ValueError as error:
+                raise InputError(f"the audio arrays' {error}") from error
         self.source_rate_hz = round(sample_rate.astype(float).item())
         self.form = clip_form(round(self.training.shape[1] * BASE_RATE_HZ / self.source_rate_hz))
 

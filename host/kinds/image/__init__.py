@@ -64,6 +64,9 @@ class Image(Kind):
     def fit(self, examples: np.ndarray, held: Form, wanted: Form) -> np.ndarray:
         return resize_images(examples, wanted.shape)
 
+    def flaws(self, examples: np.ndarray) -> dict[str, np.ndarray]:
+        return {"of one plain colour": np.all(examples == examples[:, :1, :1], axis=(1, 2, 3))}
+
     def useful_values(self, setting: str, values: list[int], dataset: Dataset) -> list[int]:
         height, width, colours = dataset.form.shape
         cap = {"size": max(height, width), "colour": int(colours > 1)}[setting]

@@ -53,6 +53,11 @@ class Series(Kind):
     def complete(self, dataset: Dataset, found: Catalogue) -> Dataset:
         return with_scaling(dataset)
 
+    def flaws(self, examples: np.ndarray) -> dict[str, np.ndarray]:
+        if examples.shape[1] == 1:
+            return {}
+        return {"constant": np.all(examples == examples[:, :1], axis=(1, 2))}
+
     def useful_values(self, setting: str, values: list[int], dataset: Dataset) -> list[int]:
         if setting == "window":
             return values_up_to(values, max(dataset.form.shape[0], WINDOW_SIZES[0]))

@@ -29,6 +29,7 @@ UNITS_S = {
 class Clock:
     name: str
     is_time: bool  # or else perhaps a mere counter
+    is_regular: bool
     runs_backwards: bool
     step: float | None  # from row to row, in its own unit
     unit_s: float | None
@@ -52,19 +53,27 @@ def as_clock(column: Column) -> Clock | None:
     runs_backwards = backward > forward
     steps = -steps if runs_backwards else steps
     is_time = _claims_time(column)
+    is_regular = _ticks_regularly(steps)
     setbacks = steps[steps < 0]
     if len(setbacks):
         is_long = -setbacks.max() > MAX_STEP_IN_STEPS * np.median(steps[steps > 0])
         restarts = is_long and len(setbacks) <= max(1, MAX_BACKWARD_SHARE * len(steps))
-        if not (_wraps(steps) or (restarts and (column.is_time or _ticks_regularly(steps)))):
+        if not (_wraps(steps) or (restarts and (column.is_time or is_regular))):
             return None
     elif not is_time:
         only_counts_up = not runs_backwards and np.median(steps) > 0
-        if len(column.values) < MIN_TELLING_ROWS or not (only_counts_up or _ticks_regularly(steps)):
+        if len(column.values) < MIN_TELLING_ROWS or not (only_counts_up or is_regular):
             return None
     step = _mean_step(steps)
     unit_s = _unit_s(column, step) if is_time and step else None
-    return Clock(name=column.name, is_time=is_time, runs_backwards=runs_backwards, step=step, unit_s=unit_s)
+    return Clock(
+        name=column.name,
+        is_time=is_time,
+        is_regular=is_regular,
+        runs_backwards=runs_backwards,
+        step=step,
+        unit_s=unit_s,
+    )
 
 
 def is_disordered_time(column: Column) -> bool:
@@ -146,10 +155,12 @@ def _ticks_regularly(steps: np.ndarray) -> bool:
 
 
 def _wraps(steps: np.ndarray) -> bool:
-    """A counter that starts again at a limit moves by one whole step, or else falls back by the same amount."""
+    """A counter that starts again at a limit moves by one whole step, or else falls back through its range."""
     usual, setbacks = np.median(steps), steps[steps < 0]
     is_even = usual >= 1 and usual == round(usual) and np.mean(steps[steps >= 0] == usual) >= 0.95
-    return bool(is_even and len(steps) >= MIN_TELLING_ROWS and setbacks.max() < -usual and _are_alike(setbacks))
+    if not is_even or len(steps) < MIN_TELLING_ROWS or setbacks.max() >= -usual:
+        return False
+    return bool(np.ptp(np.cumsum(steps)) <= -setbacks.min()) and _are_alike(setbacks)
 
 
 def _mean_step(steps: np.ndarray) -> float | None:

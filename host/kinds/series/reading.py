@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Container, Iterator, Mapping, Sequence
 from pathlib import Path
-from statistics import median_low, mode
+from statistics import median_high, mode
 
 import numpy as np
 
@@ -87,6 +87,9 @@ class SeriesReader(Reader):
         rate_hz = rate_hz or _usual_rate_hz([recordings[name] for name in shaping])
         self._values = {name: _at_rate(name, recording, rate_hz) for name, recording in recordings.items()}
         self._notes = [*signals.notes, *left_out_notes(sheets), *_time_notes(recordings, rate_hz)]
+        self._own_rates_hz = {
+            name: round_rate(each.clock.rate_hz or 0) if each.clock else 0 for name, each in recordings.items()
+        }
         self.roles = signals.roles
         rows = _window_rows([len(self._values[name]) for name in shaping], options)
         self.form = window_form(rows, self._values[shaping[0]].shape[1], signals.names, rate_hz)
@@ -99,6 +102,9 @@ class SeriesReader(Reader):
 
     def ranges(self) -> np.ndarray:
         return value_ranges(list(self._values.values()))
+
+    def traits(self, name: str) -> dict[str, float]:
+        return {"length": len(self._values[name]), "sample rate": self._own_rates_hz[name]}
 
     def digest(self, name: str) -> bytes:
         digest, values = hashlib.sha256(), self._values[name]
@@ -117,7 +123,7 @@ class SeriesReader(Reader):
 
 def _usual_rate_hz(recordings: list[Recording]) -> float | None:
     rates_hz = [each.clock.rate_hz for each in recordings if each.clock and each.clock.rate_hz]
-    return round_rate(median_low(rates_hz)) if rates_hz else None
+    return round_rate(median_high(rates_hz)) if rates_hz else None
 
 
 def _at_rate(name: str, recording: Recording, rate_hz: float | None) -> np.ndarray:

@@ -13,9 +13,11 @@ from host.kinds.series.sheet import LABEL_NAME, Column, Sheet, name_key
 from host.records.errors import InputError, unreadable_files
 
 SIGNAL, CLOCK, COUNTER, CONSTANT = "signal", "clock", "counter", "constant"
+MARKER = "marker"
 TEXT, LABEL, PERSON, UNCHOSEN = "text", "label", "person", "not chosen"
 MAX_SENSORS, MAX_NUMBERED_SENSORS = 8, 4
 ALTERNATING_SHARE = 0.1
+MIN_MARKER_ROWS, MAX_MARKER_VALUES, MAX_MARKER_CHANGE_SHARE = 32, 16, 0.02
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,9 +41,11 @@ class Signals:
 class _Survey:
     """What each column of one sheet does."""
 
-    def __init__(self, sheet: Sheet) -> None:
-        self.sheet = sheet
+    def __init__(self, sheet: Sheet, *, in_time: bool) -> None:
+        self.sheet, self._in_time = sheet, in_time
         self.clocks = [as_clock(column) for column in sheet.columns]
+        if not in_time:  # a table may be sorted by one of its signals
+            self.clocks = [clock if clock and (clock.is_time or clock.is_regular) else None for clock in self.clocks]
         self.roles = [self._role(column, clock) for column, clock in zip(sheet.columns, self.clocks, strict=True)]
         count = len(sheet.columns)
         self.titles = [column.name or f"{index + 1} of {count}" for index, column in enumerate(sheet.columns)]
@@ -59,12 +63,24 @@ class _Survey:
             return CLOCK
         if clock or (self.sheet.has_header and not column.name):  # pandas gives its index no name
             return COUNTER
-        return CONSTANT if stands_still(column) and len(self.sheet) >= MIN_TELLING_ROWS else SIGNAL
+        if stands_still(column) and len(self.sheet) >= MIN_TELLING_ROWS:
+            return CONSTANT
+        return MARKER if self._in_time and _marks_stretches(column) else SIGNAL
+
+
+def _marks_stretches(column: Column) -> bool:
+    """A few small whole numbers that seldom change are a label, a state or a trial's number."""
+    values = column.values
+    if values.dtype.kind != "i" or len(values) < MIN_MARKER_ROWS:
+        return False
+    changes = np.count_nonzero(values[1:] != values[:-1])
+    is_small = values.min() >= -1 and values.max() < MAX_MARKER_VALUES
+    return bool(is_small and changes <= max(2, MAX_MARKER_CHANGE_SHARE * len(values)))
 
 
 def find_signals(sheets: Mapping[str, Sheet], options: DataOptions, *, in_time: bool = True) -> Signals:
     """Without `in_time`, the rows are examples of their own, and their order means nothing."""
-    surveys = {name: _Survey(sheet) for name, sheet in sheets.items()}
+    surveys = {name: _Survey(sheet, in_time=in_time) for name, sheet in sheets.items()}
     lively = _lively_places(list(surveys.values()))
     chosen = {name: _signal_indices(survey, lively, options) for name, survey in surveys.items()}
     keys = {name: [sheets[name].columns[index].key for index in indices] for name, indices in chosen.items()}
@@ -118,7 +134,7 @@ def _signal_indices(survey: _Survey, lively: set[str], options: DataOptions) -> 
         return numeric
     if not moving:
         raise InputError(
-            f"{sheet.path}: none of its columns is a signal, as each is text, stands still or only counts; "
+            f"{sheet.path}: none of its columns is a signal, as each is text, hardly changes or only counts; "
             "name the signals with --columns"
         )
     return moving

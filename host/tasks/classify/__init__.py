@@ -1,5 +1,6 @@
 """Naming the class of each example."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -13,7 +14,7 @@ from host.data.decoding import Example, decode_examples, empty_dataset
 from host.data.loading import Source
 from host.data.options import DataOptions
 from host.data.reading import Reader
-from host.data.splitting import split_catalogue
+from host.data.splitting import Split, split_catalogue
 from host.kinds import KINDS
 from host.kinds.kind import MISFIT
 from host.records.display import Card, Chart, Listing
@@ -25,14 +26,25 @@ from host.space.blocks import build_body, linear
 from host.space.network import Network
 from host.space.quantisation import Parameters
 from host.tasks.classify.classes import SILENCE, keyword_average, match_classes, without_surplus_unknowns
-from host.tasks.classify.confusion import confusion_chart
+from host.tasks.classify.confusion import class_figures, confusion_chart
 from host.tasks.classify.lesson import ClassifierLesson, accuracy_score, classifier_graph
 from host.tasks.examples import ExampleModel, example_lengths, input_form, outputs_and_targets
 from host.tasks.intervals import interval_words
-from host.tasks.task import Answer, Lesson, Predictor, Task
+from host.tasks.task import Answer, Census, Lesson, Predictor, Task
 
 MIN_EXAMPLES = (6, 1, 1)  # of each class in each part
 MAX_UNNAMED_CLASSES = 20
+MAX_SHOWN_RECALLS = 40
+
+
+def _capped_split(found: Catalogue) -> Split:
+    split = split_catalogue(found)
+    return split if found.is_for_scoring else without_surplus_unknowns(split, found.labels)
+
+
+def _made_up_silences(found: Catalogue, split: Split, part: str) -> int:
+    lacks_silence = SILENCE in found.labels and all(entry.target != SILENCE for entry in found.entries)
+    return keyword_average(split.entries[part], found.labels) if lacks_silence and found.noise else 0
 
 
 class Classify(Task):
@@ -58,24 +70,33 @@ class Classify(Task):
         return Targets(labels=labels, by_word=by_word)
 
     def decode(self, found: Catalogue, options: DataOptions, folder: Path, parts: Sequence[str]) -> Dataset:
-        split = split_catalogue(found)
-        if not found.is_for_scoring:
-            split = without_surplus_unknowns(split, found.labels)
-        lacks_silence = SILENCE in found.labels and all(entry.target != SILENCE for entry in found.entries)
+        split = _capped_split(found)
 
         def silences(part: str) -> Iterator[Example]:
-            if lacks_silence and found.noise:
-                count = keyword_average(split.entries[part], found.labels)
+            if count := _made_up_silences(found, split, part):
                 for clip in KINDS[found.reader.form.kind].backgrounds(found, part, count):
                     yield SILENCE, clip
 
         return decode_examples(empty_dataset(found, self.name, folder), found, split, parts, silences)
 
+    def census(self, dataset: Dataset) -> Census:
+        counts = {part: np.bincount(dataset.targets(part), minlength=len(dataset.labels)) for part in dataset.counts}
+        return {part: dict(zip(dataset.labels, row.tolist(), strict=True)) for part, row in counts.items()}
+
+    def undecoded_census(self, found: Catalogue) -> Census:
+        split, census = _capped_split(found), {}
+        for part, entries in split.entries.items():
+            counts = Counter(entry.target for entry in entries)
+            counts[SILENCE] += _made_up_silences(found, split, part)
+            census[part] = {label: counts[label] for label in found.labels}
+        return census
+
     def require_enough(self, dataset: Dataset) -> None:
         labels = dataset.labels
         if len(labels) < 2:
             raise InputError(f"a search needs at least two classes, but there is only {labels[0]!r}")
-        counts = np.stack([np.bincount(dataset.targets(part), minlength=len(labels)) for part in PARTS], axis=1)
+        census = self.census(dataset)
+        counts = np.array([[census[part][label] for part in PARTS] for label in labels])
         short = [
             f"{label!r} has {' + '.join(map(str, row))}"
             for label, row in zip(labels, counts, strict=True)
@@ -116,7 +137,10 @@ class Classify(Task):
         np.add.at(matrix, (targets, outputs.argmax(axis=1)), 1)
         score = accuracy_score(int(matrix.trace()) / len(targets), len(targets))
         details = {"examples": len(targets), "labels": dataset.labels, "confusion_matrix": matrix.tolist()}
-        return replace(score, figures=score.figures | details)
+        return replace(score, figures=score.figures | details | class_figures(details))
+
+    def model_figures(self, validation: Figures, test: Figures | None) -> Figures:
+        return {f"test_{name}": value for name, value in class_figures(test).items()} if test else {}
 
     def notes(self, figures: Figures, found: Catalogue, dataset: Dataset) -> list[str]:
         notes = super().notes(figures, found, dataset)
@@ -139,12 +163,31 @@ class Classify(Task):
         return answer
 
     def verdict(self, figures: Figures) -> str:
-        interval = interval_words(figures["confidence_interval"])
-        return f"accuracy {figures['accuracy']:.3f} ({interval}) on {figures['examples']:,} examples"
+        interval, by_class = interval_words(figures["confidence_interval"]), class_figures(figures)
+        return (
+            f"accuracy {figures['accuracy']:.3f} ({interval}) on {figures['examples']:,} examples; balanced accuracy "
+            f"{by_class['balanced_accuracy']:.3f}; largest class's share {by_class['largest_class_share']:.3f}"
+        )
 
     def cards(self, part: str, figures: Figures) -> list[Card]:
         note = interval_words(figures["confidence_interval"])
-        return [Card(title=f"{part} accuracy", value=f"{figures['accuracy']:.3f}", note=note)]
+        cards = [Card(title=f"{part} accuracy", value=f"{figures['accuracy']:.3f}", note=note)]
+        if "confusion_matrix" in figures:
+            by_class = class_figures(figures)
+            note = f"the largest class has a share of {by_class['largest_class_share']:.3f}"
+            cards.append(
+                Card(title=f"{part} balanced accuracy", value=f"{by_class['balanced_accuracy']:.3f}", note=note)
+            )
+        return cards
+
+    def remarks(self, figures: Figures) -> list[str]:
+        recalls = {label: share for label, share in class_figures(figures)["recall"].items() if share is not None}
+        worst = sorted(recalls, key=recalls.__getitem__)[:MAX_SHOWN_RECALLS]
+        more = ", and higher for the other classes" if len(worst) < len(recalls) else ""
+        remarks = [f"Recall: {', '.join(f'{label} {recalls[label]:.3f}' for label in worst)}{more}."]
+        if missed := [label for label in recalls if recalls[label] == 0]:
+            remarks.append(f"The model finds no example of {', '.join(missed)}, whatever its accuracy says.")
+        return remarks + super().remarks(figures)
 
     def listings(self, figures: Figures) -> list[Listing]:
         rows = [[label, *counts] for label, counts in zip(figures["labels"], figures["confusion_matrix"], strict=True)]

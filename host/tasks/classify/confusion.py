@@ -1,10 +1,24 @@
-"""The plot of a confusion matrix."""
+"""What a confusion matrix says about each class, and its plot."""
 
 from collections.abc import Sequence
+from statistics import fmean
 
 from host.records.display import Chart, axis, chart
+from host.records.score import Figures
 
 MAX_MATRIX_CLASSES = 40
+
+
+def class_figures(figures: Figures) -> Figures:
+    """A class without examples has no recall, and does not count in the balanced accuracy."""
+    matrix = figures["confusion_matrix"]
+    totals = [sum(counts) for counts in matrix]
+    recalls = [matrix[index][index] / total if total else None for index, total in enumerate(totals)]
+    return {
+        "balanced_accuracy": fmean(recall for recall in recalls if recall is not None),
+        "recall": dict(zip(figures["labels"], recalls, strict=True)),
+        "largest_class_share": max(totals) / sum(totals),
+    }
 
 
 def confusion_chart(labels: Sequence[str], matrix: Sequence[Sequence[int]]) -> Chart:

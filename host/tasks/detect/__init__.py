@@ -36,7 +36,7 @@ from host.tasks.detect.model import detector_graph, detector_network
 from host.tasks.detect.scoring import Listener, score_detector
 from host.tasks.detect.streams import LATE_S, Streams, medium_of
 from host.tasks.detect.validation import MAX_COPY_S
-from host.tasks.task import Answer, Lesson, Predictor, Task
+from host.tasks.task import Answer, Census, Lesson, Predictor, Task
 
 OTHER = "/other"  # what lies outside any folder; no folder can have this name
 DEFAULT_FALSE_ALARMS_PER_HOUR = 1.0
@@ -132,6 +132,14 @@ class Detect(Task):
                 f"({' + '.join(f'{seconds:.0f}' for seconds in others_s)} s for training + validation + test). "
                 f"Add a folder with {streams.medium.what_to_add}"
             )
+
+    def check(self, dataset: Dataset, found: Catalogue) -> list[str]:
+        return []  # a stream has no examples to compare
+
+    def census(self, dataset: Dataset) -> Census:
+        streams = Streams(dataset)
+        counted = {part: Counter(event.label for event in streams.events(part)) for part in dataset.counts}
+        return {part: {label: counted[part][index] for index, label in enumerate(dataset.labels)} for part in counted}
 
     def default_space(self, dataset: Dataset) -> Path:
         return medium_of(dataset.form.kind).default_space

@@ -1,0 +1,34 @@
+"""Finds the sounds in a recording that is mostly quiet."""
+
+import numpy as np
+
+FRAME_SAMPLES = 320
+MIN_CONTRAST = 10  # in power, between the loudest frame and the usual one
+MIN_SHARE_OF_LOUDEST = 0.15  # of its energy; below it lie clicks and breaths
+
+
+def burst_starts(samples: np.ndarray, size: int) -> list[int]:
+    """Of clips of `size` samples, each around one sound. There are none if the sound is steady."""
+    frames, width = len(samples) // FRAME_SAMPLES, max(1, size // FRAME_SAMPLES)
+    if frames < width:
+        return []
+    powers = samples[: frames * FRAME_SAMPLES].reshape(frames, -1).var(axis=1, dtype=np.float32).astype(float)
+    usual = np.median(powers)
+    if powers.max() <= MIN_CONTRAST * usual:
+        return []
+    excess = np.maximum(powers - 2 * usual, 0)
+    energies = np.convolve(excess, np.ones(width), "valid")
+    least = MIN_SHARE_OF_LOUDEST * energies.max()
+    starts = []
+    for first in np.argsort(-energies, kind="stable").tolist():
+        if energies[first] < least:
+            break
+        inside = excess[first : first + width]
+        if inside.sum() < least:  # an earlier clip has taken this sound
+            continue
+        centre = round((first + 0.5 + np.average(np.arange(width), weights=inside)) * FRAME_SAMPLES)
+        start = min(max(0, centre - size // 2), len(samples) - size)
+        starts.append(start)
+        inside[:] = 0
+        excess[start // FRAME_SAMPLES :][:width] = 0
+    return sorted(starts)

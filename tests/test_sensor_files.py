@@ -82,6 +82,7 @@ def test_one_column_with_decimal_commas(tmp_path):
     [
         (CLEAN + "\n1.5,\n1,2", "line 14: a value is missing"),
         (CLEAN + "\n1.5,NaN", "line 14: 'NaN' is not a number"),
+        (CLEAN + "\n#DIV/0!,2", "line 14: '#DIV/0!' is not a number"),
         (CLEAN + "\n1,2,3", "line 14: it has 3 values"),
         ("x,y\n1.5,oops\n" + lines("{0},{1}", ""), "line 2: 'oops'"),
         ('x,y\n"1,234",5\n"2,345",700', "decimals or thousands"),

@@ -13,6 +13,7 @@ REGULAR_SHARE = 0.8
 MAX_STEP_IN_STEPS = 10  # a longer one is a pause in the recording
 RATE_TOLERANCE = 0.02
 UNIX_TIMES_S = (9e8, 4e9)
+SPREADSHEET_DAYS, MAX_DAY_STEP = (35_000, 60_000), 0.001
 MILLISECOND_STEPS = (2, 500)  # in seconds or in microseconds, few loggers would step so
 # A name never makes a clock. It only tells a time from a counter, and gives the unit.
 TIME_WORD = re.compile(r"t|ts|\w*time(stamp)?s?|time\w+|elapsed|epoch|clock|zeit\w*|temps|tiempo|tempo|tijd|date")
@@ -136,6 +137,8 @@ def _unit_s(column: Column, step: float) -> float | None:
         return stated[-1]
     if unix_unit_s := _unix_unit_s(column):
         return unix_unit_s
+    if step < MAX_DAY_STEP and SPREADSHEET_DAYS[0] < column.values[0] < SPREADSHEET_DAYS[1]:
+        return None  # seconds, or a spreadsheet's count of days
     if step < 1 and np.any(column.values != np.rint(column.values)):
         return 1.0
     return 1e-3 if MILLISECOND_STEPS[0] <= step <= MILLISECOND_STEPS[1] else None

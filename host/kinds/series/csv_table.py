@@ -14,7 +14,10 @@ from host.records.errors import InputError
 
 BLOCK_CELLS = 200_000  # a whole file of Python's strings would take ten times its size
 COMPARED_LINES = 20
-REMARK = re.compile(r'#|//|"?(grand )?(totals?|sum|mean|average):?"?([\t;|, ]|$)', re.IGNORECASE)
+# A spreadsheet's #N/A or #DIV/0! starts no comment.
+REMARK = re.compile(
+    r'#(?!n/a|[\w/]+[!?]|#+[\t;,])|//|"?(grand )?(totals?|sum|mean|average):?"?([\t;|, ]|$)', re.IGNORECASE
+)
 
 
 def read_csv(path: Path, label: str | None = None) -> Sheet:

@@ -31,6 +31,7 @@ def test_many_files_are_counted_as_if_all_were_decoded(tones, monkeypatch):
     monkeypatch.setattr(inspecting, "PROBED_FILES", 10)
     probed = evoboard.inspect(tones, classes=["low", "_unknown_"])
     assert probed["counts"] == whole["counts"] and "only counted" in " ".join(probed["notes"])
+    assert probed["problem"] is None and "two classes" in evoboard.inspect(tones, classes=["low"])["problem"]
     assert whole["sample_rate"] == 16000 and len(whole["notes"]) == 1
 
 

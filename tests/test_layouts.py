@@ -50,6 +50,13 @@ def test_a_train_may_be_a_class_and_half_a_split_is_asked_about(tmp_path):
         listed(pictures(tmp_path / "2", "train/a/0.png", "train/b/0.png", "test/0.png"))
 
 
+def test_within_a_class_dev_may_be_a_person_and_half_a_split_is_asked_about(tmp_path):
+    found = listed(pictures(tmp_path / "1", "a/ann/0.png", "a/bob/0.png", "a/dev/0.png"))
+    assert {entry.group for entry in found.entries} == {"ann", "bob", "dev"}
+    with pytest.raises(InputError, match="folder called train"):
+        listed(pictures(tmp_path / "2", "a/0.png", "a/test/0.png"))
+
+
 def test_each_name_is_one_person_in_any_alphabet(tmp_path):
     names = ("émile", "e\u0301mile", "jürgen", "jörg", "józef", "李")
     found = listed(pictures(tmp_path, *(f"a/user_{name}_{index}.png" for index, name in enumerate(names))))

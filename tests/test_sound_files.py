@@ -69,3 +69,12 @@ def test_the_clip_lies_around_the_sound(tmp_path, starts_s):
     soundfile.write(folder / "0.wav", samples, 16000)
     clips = examples(decoded(folder.parent, tmp_path), "train") / 32768
     assert (clips**2).sum(axis=1) == pytest.approx([TONE @ TONE] * len(starts_s), rel=0.02)
+
+
+def test_a_bang_in_one_of_many_steady_recordings_costs_no_clips(tmp_path):
+    (folder := tmp_path / "fans" / "a").mkdir(parents=True)
+    for index, samples in enumerate(np.random.default_rng(0).normal(0, 0.01, (6, 6 * 16000))):
+        if index == 0:
+            samples[:8000] += TONE
+        soundfile.write(folder / f"{index}.wav", samples, 16000)
+    assert sum(decoded(folder.parent, tmp_path).counts.values()) == 36

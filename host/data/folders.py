@@ -44,8 +44,8 @@ class FolderSource:
             )
         if not self.words:
             raise InputError(
-                f"{self.root} has no subfolders; put the recordings of each class in a folder of its name, "
-                "or name a column of classes with --label"
+                f"{self.root} has no subfolders for its classes; put the recordings of each class in a folder "
+                "of its name, or name a column of classes with --label"
             )
 
     def files(self) -> list[Path]:

@@ -103,9 +103,15 @@ class Layout:
     def _class_shelves(self, folder: Path) -> list[Shelf]:
         word, inner = _word(folder.name), _subfolders(folder)
         parts = {each: part for each in inner if (part := part_named(each.name))}
-        if not parts:
+        names = set(parts.values())
+        if not parts or (names == {"validation"} and len(inner) > len(parts)):  # Val and Dev are people too
             return [Shelf(folder=folder, word=word, part=None)]
         if strays := [path for path in visible_children(folder) if path not in parts]:
+            if "train" not in names:
+                raise InputError(
+                    f"{min(parts)} looks like a part of a split. Put what lies beside it into a folder called train, "
+                    "or give it another name"
+                )
             self.notes.append(f"{len(strays)} files or folders lie beside the parts, and are left out: {strays[0]}")
         return [Shelf(folder=each, word=word, part=_given(part)) for each, part in parts.items()]
 

@@ -84,8 +84,10 @@ def inspect_data(data: Data, options: DataOptions, out: Path | None) -> Inspecti
         notes, problem = list(dataset.notes), None
         try:
             notes += task.check(dataset, found)
-            if counts == task.census(dataset):  # a probe has too few examples to judge by
+            if counts == task.census(dataset):
                 task.require_enough(dataset)
+            else:  # only some were decoded
+                task.require_counts(counts)
         except InputError as error:
             problem = str(error)
             notes.append(f"a search would be refused: {problem}")

@@ -16,7 +16,7 @@ SKETCH_VALUES = 512
 MIN_TELLING_COUNT = 12
 NOTED_SHARE, FATAL_SHARE, ALIKE_SHARE = 0.02, 0.5, 0.9
 GIVES_AWAY = 0.97  # as a balanced accuracy
-COPY_CORRELATION = 0.995
+MAX_COPY_DIFFERENCE = 0.1  # of an example's own spread
 LOOK = "`evoboard inspect DATA --out page.html` draws them"
 
 
@@ -119,6 +119,12 @@ def _telling_traits(found: Catalogue) -> list[str]:
     return [f"a file's {name} alone gives its class, so a model may learn how it was recorded" for name in telling]
 
 
+def _is_near_copy(example: np.ndarray, other: np.ndarray) -> bool:
+    """Two sensors at rest give like values too, and differ by as much as each moves."""
+    values = example.astype(np.float32)
+    return bool(np.abs(values - other).mean() < MAX_COPY_DIFFERENCE * np.abs(values - values.mean(axis=0)).mean())
+
+
 def _near_copies(examples: np.ndarray, trained: int) -> list[str]:
     """The first examples are those of the training part."""
     rows = examples.reshape(len(examples), -1)
@@ -128,7 +134,9 @@ def _near_copies(examples: np.ndarray, trained: int) -> list[str]:
     sketches /= np.maximum(sketches.std(axis=0), np.finfo(np.float32).tiny)
     sketches -= sketches.mean(axis=1, keepdims=True)
     sketches /= np.maximum(np.linalg.norm(sketches, axis=1, keepdims=True), np.finfo(np.float32).tiny)
-    share = np.mean((sketches[trained:] @ sketches[:trained].T).max(axis=1) > COPY_CORRELATION)
+    nearest = (sketches[trained:] @ sketches[:trained].T).argmax(axis=1)
+    pairs = zip(examples[trained:], nearest, strict=True)
+    share = np.mean([_is_near_copy(example, examples[index]) for example, index in pairs])
     if share < NOTED_SHARE:
         return []
     return [f"at least {share:.0%} of the validation and test examples are nearly copies of training examples"]

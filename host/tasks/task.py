@@ -129,6 +129,10 @@ class Task(ABC):
         """If each recording is one example. None if this task must decode to know."""
         return None
 
+    def require_counts(self, census: Census) -> None:
+        """As `require_enough`, for a task that has an undecoded census."""
+        raise NotImplementedError
+
     def describe(self, form: Form) -> str:
         """The examples, in words."""
         return KINDS[form.kind].describe(form)

@@ -4,6 +4,7 @@ import numpy as np
 
 FRAME_SAMPLES = 320
 MIN_CONTRAST = 10  # in power, between the loudest frame and the usual one
+MIN_SHARE_OF_ALL = 0.2  # of the energy; with less, the steady sound is what was recorded
 MIN_SHARE_OF_LOUDEST = 0.15  # of its energy; below it lie clicks and breaths
 
 
@@ -17,6 +18,8 @@ def burst_starts(samples: np.ndarray, size: int) -> list[int]:
     if powers.max() <= MIN_CONTRAST * usual:
         return []
     excess = np.maximum(powers - 2 * usual, 0)
+    if excess.sum() < MIN_SHARE_OF_ALL * powers.sum():
+        return []
     energies = np.convolve(excess, np.ones(width), "valid")
     least = MIN_SHARE_OF_LOUDEST * energies.max()
     starts = []

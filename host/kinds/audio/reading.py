@@ -18,6 +18,7 @@ BASE_RATE_HZ = 16_000  # clips are kept at this rate, and each front end resampl
 MAX_RECORDING_SECONDS = 3600.0
 MIN_CLIP_SECONDS, MAX_CLIP_SECONDS, PIECE_SECONDS = 0.1, 5.0, 1.0
 PROBED_CLIPS = 100
+PROBED_TAKES, PROBED_TAKE_SECONDS, MIN_SHARE_OF_TAKES = 20, 30.0, 0.25
 
 
 @dataclass(frozen=True)
@@ -83,6 +84,15 @@ def _length_and_rate(path: Path) -> tuple[float, int]:
     return recording.duration_s, recording.rate_hz
 
 
+def _are_often_takes(paths: Sequence[Path], size: int) -> bool:
+    """A door that slams in one of many steady recordings is not what they are about."""
+    takes = 0
+    for path in paths:
+        with suppress(InputError):  # it is named once all are read
+            takes += bool(burst_starts(read_recording(path, PROBED_TAKE_SECONDS).samples, size))
+    return takes >= MIN_SHARE_OF_TAKES * len(paths)
+
+
 def resample_clips(clips: np.ndarray, from_hz: int, to_hz: int, samples: int) -> np.ndarray:
     """Rows of exactly `samples`."""
     if from_hz != to_hz:
@@ -96,16 +106,18 @@ class AudioReader(Reader):
     is_slow = True
 
     def __init__(self, shuffled: Sequence[Path], model_form: Form | None) -> None:
-        probes = []
+        probes = {}
         for path in shuffled[:PROBED_CLIPS]:
             with suppress(InputError):  # it is named once all are read
-                probes.append(_length_and_rate(path))
-        clip_s = float(np.quantile([duration_s for duration_s, _ in probes] or [0], 0.9, method="higher"))
+                probes[path] = _length_and_rate(path)
+        clip_s = float(np.quantile([duration_s for duration_s, _ in probes.values()] or [0], 0.9, method="higher"))
         clip_s = PIECE_SECONDS if clip_s > MAX_CLIP_SECONDS else max(clip_s, MIN_CLIP_SECONDS)
         if model_form and model_form.sample_rate:
             clip_s = model_form.shape[0] / model_form.sample_rate
         self.form = clip_form(round(clip_s * BASE_RATE_HZ))
-        self.source_rate_hz = max((rate_hz for _, rate_hz in probes), default=BASE_RATE_HZ)
+        self.source_rate_hz = max((rate_hz for _, rate_hz in probes.values()), default=BASE_RATE_HZ)
+        longer = [path for path, (duration_s, _) in probes.items() if duration_s > clip_s + 2 / BASE_RATE_HZ]
+        self._seeks_sounds = _are_often_takes(longer[:PROBED_TAKES], self.form.shape[0])
         self._shortened: set[str] = set()
         self._divided: set[str] = set()
         self._quiet: set[str] = set()
@@ -126,7 +138,7 @@ class AudioReader(Reader):
     def examples(self, name: str, part: str) -> np.ndarray:
         samples = read_recording(Path(name)).samples
         size = self.form.shape[0]
-        if len(samples) > size + 1 and (starts := burst_starts(samples, size)):
+        if self._seeks_sounds and len(samples) > size + 1 and (starts := burst_starts(samples, size)):
             self._quiet.add(name)
             return np.stack([samples[start : start + size] for start in starts])
         count = max(1, len(samples) // size)

@@ -92,10 +92,12 @@ class Classify(Task):
         return census
 
     def require_enough(self, dataset: Dataset) -> None:
-        labels = dataset.labels
+        self.require_counts(self.census(dataset))
+
+    def require_counts(self, census: Census) -> None:
+        labels = list(census["train"])
         if len(labels) < 2:
             raise InputError(f"a search needs at least two classes, but there is only {labels[0]!r}")
-        census = self.census(dataset)
         counts = np.array([[census[part][label] for part in PARTS] for label in labels])
         short = [
             f"{label!r} has {' + '.join(map(str, row))}"

@@ -150,6 +150,14 @@ def test_all_sound_is_used_once_and_words_are_found_in_their_takes(data, tmp_pat
         assert event.span == pytest.approx((loud[0], loud[-1]), abs=0.04 * RATE_HZ)
 
 
+@pytest.mark.parametrize("text", ["", "rise, said twice"])
+def test_a_take_stays_an_event_beside_a_text_without_labels(tmp_path, text):
+    folder = write_takes(tmp_path / "data", count=8)
+    (folder / "rise" / "0.txt").write_text(text)
+    dataset = decoded(folder, tmp_path, detect=["rise"])
+    assert sum(dataset.counts.values()) == 8 and "0.txt" in dataset.notes[-1]
+
+
 def test_the_default_space_reaches_over_a_long_phrase(tmp_path):
     random = np.random.default_rng(0)
     (folder := tmp_path / "data" / "phrase").mkdir(parents=True)
@@ -193,7 +201,7 @@ def test_label_files_are_read_however_they_were_saved(tmp_path, text):
     ]
 
 
-@pytest.mark.parametrize("text", ["1\t2\ta\nsoon\t3\ta", "2\t1\ta", "0:01.5\t0:02.0\ta"])
+@pytest.mark.parametrize("text", ["1\t2\ta\nsoon\t3\ta", "2\t1\ta", "0:01.5\t0:02.0\ta", "n/a\t2.25\ta\n3\t4\ta"])
 def test_a_bad_label_is_named(tmp_path, text):
     (tmp_path / "a.txt").write_text(text)
     with pytest.raises(InputError, match=r"a\.txt, line"):

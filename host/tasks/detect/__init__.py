@@ -105,6 +105,8 @@ class Detect(Task):
         )
         dataset = decode_streams(dataset, found, parts)
         streams = Streams(dataset)
+        if found.is_for_scoring:
+            return dataset
         hours = " + ".join(f"{streams.seconds(streams.others(part)) / 3600:.3g}" for part in parts)
         return replace(dataset, notes=[f"{hours} hours must not trigger", *dataset.notes])
 

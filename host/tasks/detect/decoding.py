@@ -49,6 +49,8 @@ def decode_streams(dataset: Dataset, found: Catalogue, parts: Sequence[str]) -> 
     open_parts = [part for part in PARTS if part not in found.given_parts]
     in_folder = Counter(entry.target for entry in part_of if entry.part is None)
     divisible = {entry for entry in part_of if entry.part is None and in_folder[entry.target] < FEW_RECORDINGS}
+    if found.is_for_scoring:
+        divisible.clear()
     wanted = [entry for entry, part in part_of.items() if part in parts or entry in divisible]
     finder = _EventFinder(found, medium)
 
@@ -87,7 +89,8 @@ def decode_streams(dataset: Dataset, found: Catalogue, parts: Sequence[str]) -> 
         raise unreadable_files(failures)
     recordings = [recording for recording in recordings if recording.part in parts]
     write_index(dataset.folder, recordings)
-    notes = [*split.notes, *found.notes, *found.reader.notes, *finder.notes]
+    notes = [] if found.is_for_scoring else list(split.notes)
+    notes += [*found.notes, *found.reader.notes, *finder.notes]
     if divided:
         notes.append(f"{divided} long recordings have few others in their folder, so each part has a stretch of them")
     counts = {part: sum(len(each.events) for each in recordings if each.part == part) for part in parts}
@@ -106,7 +109,7 @@ def _write_training_sample(dataset: Dataset, recordings: list[Recording]) -> Non
 
 
 def _key(text: str) -> str:
-    return unicodedata.normalize("NFC", text).strip().casefold()
+    return unicodedata.normalize("NFKC", text).strip().casefold()
 
 
 class _EventFinder:
@@ -129,8 +132,7 @@ class _EventFinder:
     def events(self, entry: Entry, samples: np.ndarray) -> list[Event]:
         own = self._labels.index(entry.stratum) if entry.stratum in self._labels else None
         path = label_file(Path(entry.name))
-        marks = read_marks(path) if path else None
-        if marks is not None:
+        if path and (marks := read_marks(path)):
             return self._marked(marks, own, samples)
         if path:
             self._other_files.append(path)

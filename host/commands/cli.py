@@ -73,7 +73,7 @@ def add_data_arguments(parser: ArgumentParser) -> None:
     )
     add("--detect", type=name_list, metavar="a,b,...", help="search for a detector of these events in a stream")
     add("--false-alarms-per-hour", type=float, metavar="N", help="that a detector may raise (default: 1)")
-    add("--sample-rate", type=int, metavar="HZ", help="at which a detector listens (default: 16000, or by time stamps)")
+    add("--sample-rate", type=int, metavar="HZ", help="what the device passes in, such as its microphone's rate")
     add("--task", help="classify or regress (default: by the data)")
     add("--classes", type=name_list, metavar="a,b,...", help="default: all")
     add("--columns", type=name_list, metavar="a,b,...", help="of CSV files (default: every signal)")

@@ -47,6 +47,7 @@ class Dataset:
     counts: dict[str, int] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     source_rate_hz: int = 0
+    device_rate_hz: int | None = None  # at which a model of clips must take them; otherwise its genes choose
     centres: tuple[float, ...] = ()  # of each column in the training part
     spreads: tuple[float, ...] = ()
     false_alarms_per_hour: float = 1.0  # what a detector may raise

@@ -94,7 +94,7 @@ def _identity(settings: Settings, material: Material, board: BoardFacts) -> Iden
         task=material.task.name,
         classes=material.found.labels,
         data=material.found.fingerprint,
-        example=material.task.describe(material.task.form(material.found, material.options)),
+        example=material.example_in_words,
         board=board.model,
         supply_millivolts=board.millivolts,
         engine=board.engine,

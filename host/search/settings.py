@@ -65,8 +65,8 @@ class Settings(Section):
             if name is not None and name not in table:
                 raise ValueError(f"{setting} must be one of {', '.join(table)}, and is {name!r}")
         self.limits.require_listener(self.detect is not None)
-        if self.detect is None and (self.false_alarms_per_hour or self.sample_rate):
-            raise ValueError("--false-alarms-per-hour and --sample-rate are for a detector, which --detect asks for")
+        if self.detect is None and self.false_alarms_per_hour:
+            raise ValueError("--false-alarms-per-hour is for a detector, which --detect asks for")
         if self.detect and self.task not in (None, Detect.name):
             raise ValueError(f"--detect asks for a detector, and --task for {self.task}")
         if self.target and self.task not in (None, Regress.name):

@@ -11,7 +11,7 @@ from host.data.catalogue import Catalogue, file_digest, probe_order
 from host.data.dataset import Dataset, Form
 from host.data.options import DataOptions
 from host.data.reading import ArrayReader, Files
-from host.kinds.audio.front_ends import log_mel, magnitude, mfcc, stft, waveform
+from host.kinds.audio.front_ends import log_mel, magnitude, mfcc, reachable_rates, stft, waveform
 from host.kinds.audio.noise import read_noises, silence_clips, synthetic_noise, vary_sound
 from host.kinds.audio.reading import BASE_RATE_HZ, AudioArrayReader, AudioReader, resample_clips
 from host.kinds.audio.streams import Sound
@@ -78,6 +78,8 @@ class Audio(Kind):
         return resample_clips(examples, held.sample_rate, wanted.sample_rate, wanted.shape[0])
 
     def useful_values(self, setting: str, values: list[int], dataset: Dataset) -> list[int]:
+        if setting == "sample_rate" and dataset.device_rate_hz:
+            return reachable_rates(values, dataset)
         if setting == "sample_rate":
             return values_up_to(values, max(dataset.source_rate_hz, LEAST_RATE_HZ))
         if setting == "window":

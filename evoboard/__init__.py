@@ -18,8 +18,9 @@ from host.report.files import write_reports
 from host.search.experiment import run_search
 from host.search.inspecting import inspect_data
 from host.search.settings import load_settings
-from host.shipping.evaluating import evaluate_file
+from host.shipping.comparing import evaluate_or_compare
 from host.shipping.exporting import export_model
+from host.shipping.foreign import Hints
 from host.shipping.picking import pick_model, picked_json
 from host.shipping.predicting import predict_files, predictions_json
 from host.shipping.remeasuring import remeasure_front
@@ -83,8 +84,24 @@ def evaluate(
     group_pattern: str | None = None,
     label: str | None = None,
     target: str | None = None,
+    classes: Sequence[str] | None = None,
+    columns: Sequence[str] | None = None,
+    sample_rate: int | None = None,
+    input_range: tuple[float, float] | None = None,
+    compare: StrPath | None = None,
+    board: str | BoardChoice | None = None,
 ) -> Result:
-    return evaluate_file(Path(model), _data(data), part, group_pattern, label=label, target=target).as_json()
+    return evaluate_or_compare(
+        Path(model),
+        _data(data),
+        part,
+        hints=Hints(classes=classes, columns=columns, sample_rate=sample_rate, input_range=input_range),
+        run=Path(compare) if compare else None,
+        board=_choice(board) if board else None,
+        group_pattern=group_pattern,
+        label=label,
+        target=target,
+    ).as_json()
 
 
 def predict(model: StrPath, *files: StrPath) -> Result:

@@ -41,7 +41,7 @@ class ArraySource:
     def __init__(self, given: Arrays, kinds: Mapping[str, Readable]) -> None:
         self._kinds = kinds
         arrays = {key.casefold(): np.asarray(values) for key, values in given.items()}
-        class_names = _take_class_names(arrays)
+        class_names = self.class_names = _take_class_names(arrays)
         self._sample_rate = arrays.get("sample_rate")
         self._parts = _by_part(arrays)
         self._words = {part: _words(roles["y"], class_names) for part, roles in self._parts.items()}

@@ -72,6 +72,20 @@ class Remeasurement:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Comparison:
+    """A user's own model, on the run's data. It has a cost, or else a problem."""
+
+    score: Score
+    part: str
+    notes: list[str]
+    cost: Measurement | None = None
+    problem: str | None = None
+
+    def as_json(self) -> dict[str, Any]:
+        return {"cost": self.cost.as_json() if self.cost else None, "problem": self.problem}
+
+
+@dataclass(frozen=True, kw_only=True)
 class RunFacts:
     identity: Identity | None = None
     data: DataFacts | None = None
@@ -81,3 +95,4 @@ class RunFacts:
     boards: dict[str, Measurement] = field(default_factory=dict)  # the reference model on each
     test: TestResult | None = None
     remeasured: dict[str, list[Remeasurement]] = field(default_factory=dict)  # by board, the latest last
+    compared: dict[str, Comparison] = field(default_factory=dict)  # by the file's path, as given

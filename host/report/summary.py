@@ -90,6 +90,7 @@ class Summary:
             "remeasured": {
                 name: [result.as_json() for result in results] for name, results in facts.remeasured.items()
             },
+            "compared": {name: other.score.figures | other.as_json() for name, other in facts.compared.items()},
         }
 
 

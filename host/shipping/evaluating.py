@@ -8,9 +8,11 @@ from typing import Any
 from codegen.tflite_reader import parse_graph, read_model_file
 from host.data.dataset import PARTS
 from host.data.loading import Data, data_name
+from host.data.options import DataOptions
 from host.measuring.model_errors import about_model
 from host.records.errors import InputError
 from host.records.score import Score
+from host.shipping.foreign import Hints, described
 from host.tasks import task_named
 from host.tasks.loading import list_material
 from host.tasks.task import Task
@@ -22,9 +24,11 @@ class Evaluation:
     score: Score
     part: str
     notes: list[str]
+    assumptions: list[str]  # about a model from elsewhere
+    was_searched: bool  # whether the data is that of the model's search
 
     def as_json(self) -> dict[str, Any]:
-        return self.score.figures | {"part": self.part, "notes": self.notes}
+        return self.score.figures | {"part": self.part, "notes": [*self.assumptions, *self.notes]}
 
 
 def evaluate_file(
@@ -35,9 +39,11 @@ def evaluate_file(
     *,
     label: str | None = None,
     target: str | None = None,
+    hints: Hints | None = None,
 ) -> Evaluation:
     with about_model(model), tempfile.TemporaryDirectory(prefix="evoboard-", ignore_cleanup_errors=True) as scratch:
-        graph = parse_graph(read_model_file(model))
+        named = DataOptions(group_pattern=group_pattern, label=label, target=target)
+        graph, assumptions = described(parse_graph(read_model_file(model)), model, data, hints or Hints(), named)
         task = task_named(graph.metadata.task)
         options = replace(
             task.options_for(graph), task=task.name, group_pattern=group_pattern, label=label, target=target
@@ -54,4 +60,6 @@ def evaluate_file(
             raise InputError(f"{data_name(data)} has no examples for this model in the part {part!r}")
         score = task.evaluate(graph, dataset, parts)
     notes = task.notes(score.figures, found, dataset)
-    return Evaluation(task=task, score=score, part=part, notes=notes)
+    return Evaluation(
+        task=task, score=score, part=part, notes=notes, assumptions=assumptions, was_searched=was_searched
+    )

@@ -151,7 +151,7 @@ class ExampleModel:
 
     def outputs(self, examples: np.ndarray, held: Form) -> np.ndarray:
         """A row for each example."""
-        inputs = _in_units_of(self._input, KINDS[held.kind].fit(examples, held, self._form))
+        inputs = in_units_of(self._input, KINDS[held.kind].fit(examples, held, self._form))
         return self._model.run([inputs])[0].reshape(len(examples), -1)
 
     def mean_output(self, reader: Reader, name: str) -> np.ndarray:
@@ -165,7 +165,7 @@ def outputs_and_targets(graph: Graph, dataset: Dataset, parts: Sequence[str]) ->
     return np.concatenate(outputs), np.concatenate([dataset.targets(part) for part in parts])
 
 
-def _in_units_of(tensor: Tensor, values: np.ndarray) -> np.ndarray:
+def in_units_of(tensor: Tensor, values: np.ndarray) -> np.ndarray:
     if values.dtype == tensor.dtype or tensor.dtype.kind == "f":
         return values
     codes = quantised(values, tensor)

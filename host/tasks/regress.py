@@ -130,6 +130,7 @@ class Regress(Task):
     name = "regress"
     headline = "rmse"
     headline_title = "RMSE"
+    quality_words = "(1 - validation RMSE / standard deviation of the target)"
     test_figures = ("rmse", "mae", "r2", "confidence_interval")
 
     def claims(self, source: Source, options: DataOptions) -> bool:

@@ -90,6 +90,7 @@ class Task(ABC):
     name: ClassVar[str]
     headline: ClassVar[str]  # the figure that tables and plots show
     headline_title: ClassVar[str]
+    quality_words: ClassVar[str]  # as a term of the fitness
     test_figures: ClassVar[Sequence[str]]  # those that summary.json has
     finalist_share: ClassVar[float] = 0.4  # of the time, by default
 

@@ -101,6 +101,8 @@ class ImageReader(Reader):
         height, width = np.median(sizes or [(1, 1)], axis=0).astype(int).tolist()
         pixel_range = model_form.pixel_range if model_form else _used_range(extremes)
         self.form = replace(image_form(height, width, colours), pixel_range=pixel_range)
+        if model_form and max(model_form.shape) > MAX_SIDE:  # a model from elsewhere
+            self.form = replace(self.form, shape=model_form.shape)
 
     @property
     def notes(self) -> list[str]:

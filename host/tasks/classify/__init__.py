@@ -51,6 +51,7 @@ class Classify(Task):
     name = "classify"
     headline = "accuracy"
     headline_title = "accuracy"
+    quality_words = "validation accuracy"
     test_figures = ("accuracy", "confidence_interval", "confusion_matrix")
 
     def claims(self, source: Source, options: DataOptions) -> bool:
@@ -126,10 +127,9 @@ class Classify(Task):
         return ClassifierLesson(job, network, dataset, random, augments=job.recipe.augment)
 
     def options_for(self, graph: Graph) -> DataOptions:
-        """The classes of a model from elsewhere are the numbers of its outputs."""
         size = graph.outputs[0].size
         require(len(graph.inputs) == len(graph.outputs) == 1 and size > 1, "it is not a classifier")
-        labels = graph.metadata.labels if graph.metadata.data_kind else [str(index) for index in range(size)]
+        labels = graph.metadata.labels
         require(len(labels or ()) == size, MISFIT)
         return DataOptions(classes=labels, model_form=input_form(graph))
 

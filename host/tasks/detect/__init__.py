@@ -50,6 +50,7 @@ class Detect(Task):
     name = "detect"
     headline = "missed_share"
     headline_title = "share missed"
+    quality_words = "share of validation events found"
     test_figures = (
         "events",
         "missed_share",

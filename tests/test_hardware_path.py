@@ -180,6 +180,19 @@ def test_a_kit_that_has_just_left_usb_is_waited_for(desk, monkeypatch):
         assert board.kit is not None
 
 
+def test_a_kit_that_leaves_usb_just_after_it_was_listed_is_tried_again(desk, monkeypatch):
+    back_at_s = time.monotonic() + 0.7
+    vanished = SimpleNamespace(**vars(desk.devices[3].port) | {"device": "/dev/ttyVanished"})
+
+    def comports():
+        kit_port = desk.devices[3].port if time.monotonic() > back_at_s else vanished
+        return [desk.devices[1].port, kit_port]
+
+    monkeypatch.setattr(list_ports, "comports", comports)
+    with open_board(BoardChoice()) as board:
+        assert board.kit is not None
+
+
 def test_serial_numbers_choose_among_several_and_find_them_again_on_other_ports(desk):
     silent_board, board, shell, _ = desk.devices
     silent_board.port.serial_number, shell.port.serial_number = "000683000001", "0123456789AB"
@@ -269,6 +282,12 @@ def test_doctor_follows_the_chain_to_the_marker_wire(desk):
     desk.damage = rewritten(lambda words: words & 0xFFFFFF)
     (failure,) = (finding for finding in check_everything(explicit(desk)) if finding.state == "failed")
     assert "P1.03" in failure.detail and "SB40" in failure.detail
+
+
+def test_doctor_names_every_tool_of_the_first_flash(monkeypatch):
+    monkeypatch.setattr(list_ports, "comports", list)
+    names = {finding.name for finding in check_everything(BoardChoice())}
+    assert {"west", "wget", "nrfutil", "J-Link software", "STM32CubeProgrammer"} <= names
 
 
 def test_supply_holds_the_power_while_a_command_runs(desk):

@@ -1,8 +1,10 @@
 import platform
+import tomllib
 
 import pytest
 
 from host.diagnosis.tools import tools_of_this_system
+from tests.support import ROOT
 
 
 def found(name):
@@ -35,3 +37,8 @@ def test_a_tool_is_found_where_its_installer_puts_it(tmp_path, monkeypatch, name
 def test_each_system_is_asked_only_for_its_own_tools(monkeypatch, system, only_there):
     monkeypatch.setattr(platform, "system", lambda: system)
     assert {tool.name for tool in tools_of_this_system()} & {"nrf-udev", "7-Zip"} == only_there
+
+
+def test_west_comes_with_evoboard():
+    dependencies = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    assert any(dependency.startswith("west>") for dependency in dependencies)

@@ -86,7 +86,7 @@ def connect_runner(stack: ExitStack, devices: list[str], boards: list[BoardSpec]
                 stack.push(attempt.pop_all())
             return device, runner
     raise HardwareError(
-        f"no runner answers ({'; '.join(problems)}). Flash it with `west build && west flash` (a new Nordic kit needs "
-        "`west flash --recover`, which erases it), and check that the chip has power; "
+        f"no runner answers ({'; '.join(problems)}). Flash it with `west build && west flash`, and check that the chip "
+        "has power: once its supply is cut for a PPK2, it needs the PPK2 or a jumper. "
         "`python -m host.doctor` helps. `--board virtual` simulates a board instead"
     )

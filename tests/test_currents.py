@@ -1,6 +1,7 @@
 """A faulty set-up gives an error that names it, and not an energy."""
 
 from dataclasses import replace
+from itertools import cycle
 
 import pytest
 
@@ -22,12 +23,27 @@ from tests.support import small_model
 DK = board_spec("nrf52840dk")
 
 
-def measured(captures, **currents):
+class RefreshingPort(VirtualProfilerPort):
+    """Asleep, an nRF52 lives on a capacitor, and draws little but a pulse that refills it every 36 ms or so."""
+
+    def observe(self, duration_s, current_ma, marker):
+        if current_ma != DK.simulation.asleep_ma:
+            return super().observe(duration_s, current_ma, marker)
+        phases = cycle([(0.0333, 0.0002), (0.0027, 0.0397)])  # 0.00316 mA on average
+        while duration_s > 0:
+            phase_s, phase_ma = next(phases)
+            super().observe(min(phase_s, duration_s), phase_ma, marker)
+            duration_s -= phase_s
+        return None
+
+
+def measured(captures, port=VirtualProfilerPort, thorough=True, **currents):
     machine = VirtualMachine(replace(DK, simulation=replace(DK.simulation, **currents)))
-    kit = PowerKit(VirtualProfilerPort(machine))
+    kit = PowerKit(port(machine))
     kit.power_on("source", 3000)
     board = Board("silicon", DK, Runner(machine), kit)
-    return kit, measure(board, deploy(small_model(), "compiled", board.runner.identity), on_capture=captures.append)
+    model = deploy(small_model(), "compiled", board.runner.identity)
+    return kit, measure(board, model, thorough=thorough, on_capture=captures.append)
 
 
 @pytest.mark.parametrize(
@@ -59,10 +75,17 @@ def test_the_kits_spike_at_a_wake_up_is_in_neither_the_idle_current_nor_a_window
     amperes = Decoder(kit.calibration, 3000).feed(captures[0].raw, is_last=True).amperes
     spike_microcoulombs = 10 * amperes[amperes > 0.01].sum() / 2  # two of the five wake-ups
     assert spike_microcoulombs == pytest.approx(3.5, rel=0.1)
-    assert max(gap.mean_current_ma for gap in captures[0].integrator.gaps) > 0.175
+    assert max(gap.mean_current_ma for gap in captures[0].integrator.gaps) > 5 * 0.00316
     assert result.idle_current_ma == pytest.approx(0.00316, rel=0.02)
     for window in captures[0].integrator.windows:
         assert window.mean_current_ma == pytest.approx(3.3, rel=0.001)
+
+
+@pytest.mark.parametrize("thorough", [False, True])
+def test_an_idle_current_that_comes_in_slow_pulses_is_not_taken_for_a_second_supply(monkeypatch, thorough):
+    monkeypatch.setattr(energy, "RETRY_SETTLING_S", 0)
+    _, result = measured([], RefreshingPort, thorough)
+    assert result.idle_current_ma == pytest.approx(0.00316, rel=0.15)
 
 
 def test_no_mistake_that_the_samples_show_gives_a_wrong_energy():

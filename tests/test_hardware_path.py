@@ -4,6 +4,7 @@ import ctypes
 import json
 import os
 import select
+import signal
 import sys
 import threading
 import time
@@ -37,6 +38,7 @@ tty = pytest.importorskip("tty")
 J_LINK, PPK2 = (0x1366, 0x1051), (0x1915, 0xC00A)
 BOARD_SERIAL, KIT_SERIAL = "001050212345", "E3A1C07F52D9"
 COMMAND_BYTES = {0x0C: 2, 0x0D: 3, 0x11: 2}
+IN_A_WINDOW = 400 * (energy.GAP_MS + 20)  # a place in a recording, which has 400 bytes for each ms
 
 
 class Device:
@@ -218,7 +220,12 @@ def test_the_kits_port_is_drained_while_python_is_blocked():
     tty.setraw(far)
     with closing(DrainedPort(os.ttyname(far), 115_200)) as port:
         # A call through PyDLL keeps the interpreter's lock, so no thread of this process can read meanwhile.
-        assert ctypes.PyDLL(None).write(near, sent, len(sent)) == len(sent)
+        usual_handler = signal.signal(signal.SIGALRM, lambda *_: None)
+        signal.alarm(30)  # ends a write that nobody reads
+        written_bytes = ctypes.PyDLL(None).write(near, sent, len(sent))
+        signal.alarm(0)
+        signal.signal(signal.SIGALRM, usual_handler)
+        assert written_bytes == len(sent)
         assert b"".join(iter(port.read, b"")) == sent
     os.close(near)
     os.close(far)
@@ -244,7 +251,7 @@ def test_one_loss_of_samples_costs_a_retry(desk):
         for lost_bytes in (3, 256):  # the counter cannot show the second
             losses = [lost_bytes]
             desk.damage = lambda s, losses=losses: (
-                s[:16_000] + s[16_000 + losses.pop() :] if losses and len(s) > 100_000 else s
+                s[:IN_A_WINDOW] + s[IN_A_WINDOW + losses.pop() :] if losses and len(s) > 100_000 else s
             )
             starts = desk.commands.count(b"\x06")
             assert measured(board).energy_mj == pytest.approx(expected, rel=0.001)
@@ -257,7 +264,7 @@ def test_one_loss_of_samples_costs_a_retry(desk):
         (rewritten(lambda words: words & 0xFFFFFF), "saw 0 marker pulses"),
         (rewritten(lambda words: words ^ (np.arange(len(words)) % 900 == 500) << 24), "P1.03 to D0"),
         (rewritten(lambda words: words & 0xFFFC0000), "almost no current"),
-        (lambda samples: samples[:16_001] + samples[16_020:], "being lost"),
+        (lambda samples: samples[: IN_A_WINDOW + 1] + samples[IN_A_WINDOW + 20 :], "being lost"),
         (lambda samples: b"", "sends no samples"),
     ],
 )

@@ -13,7 +13,7 @@ from host.records.errors import HardwareError
 
 MIN_WINDOW_MS = 50  # 5,000 samples
 COLD_CACHE_MATTERS_MS = 3  # a shorter inference gets noticeably faster when it is repeated
-GAP_MS = 20
+GAP_MS, QUICK_GAP_MS = 200, 20  # a sleeping nRF52 draws its current in pulses, which the quick gap can miss
 ATTEMPTS = 3
 RETRY_SETTLING_S = 1.2  # a PPK2's stream lags for its first second
 CLOCK_TOLERANCE = 0.02  # Nordic's kits use their crystal, but the Nucleo has only an RC oscillator
@@ -44,7 +44,8 @@ def measure_energy(runner: Runner, kit: PowerKit, board: BoardSpec, latency_ms: 
     timeout_ms = int(1.5 * repeats * latency_ms) + 500
     for attempt in range(ATTEMPTS):
         settling_s = RETRY_SETTLING_S if attempt else 0.0
-        run, capture = kit.record(partial(runner.run, windows, repeats, GAP_MS, timeout_ms), windows, settling_s)
+        gap_ms = GAP_MS if attempt or windows > 2 else QUICK_GAP_MS
+        run, capture = kit.record(partial(runner.run, windows, repeats, gap_ms, timeout_ms), windows, settling_s)
         counted_ms = [1000 * cycles / runner.identity.clock_hz for cycles in run.window_cycles]
         try:
             _check_pulses(capture.integrator.windows, counted_ms, board)

@@ -15,6 +15,8 @@ LOCKED = "NRFDL_PROTECTION_STATUS_ALL"
 class UnlockingFlash(NrfUtilBinaryRunner):
     """Zephyr's nrfutil runner, with a question when a locked chip has refused it."""
 
+    recover: bool
+
     @classmethod
     def name(cls) -> str:
         return "nrfutil-unlocking"

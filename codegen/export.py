@@ -2,16 +2,17 @@
 
 import json
 import re
+from dataclasses import dataclass
 from typing import Any
 
 from codegen.audio_front_end import OPERATOR_NAME
 from codegen.graph import Graph, Tensor, require
-from codegen.kernels.audio import AudioPlan, audio_plan
 from codegen.listening import require_detector
 from codegen.program import compile_graph
 from codegen.rendering import C_SOURCES, render, template_names
 from codegen.self_test import MULTIPLIERS, self_test
 from codegen.step import Target
+from codegen.streaming_front_end import stream_of
 from codegen.tflm import OPERATOR_SETS, arena_bound_bytes, resolver_header
 from codegen.tflm_faults import tflm_fault
 
@@ -19,14 +20,61 @@ EXPORT_VERSION = 1
 TFLM_AUDIO_FILES = ("audio.h", "audio_operator.cc")
 
 
+@dataclass(frozen=True, kw_only=True)
+class Sources:
+    files: dict[str, str]  # the text of each header and C file, by its name
+    uses_floats: bool
+
+
+def require_identifier(name: str) -> None:
+    require(re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name), f"the name {name!r} is not a C identifier")
+
+
 def export_files(graph: Graph, name: str = "model") -> dict[str, str]:
     """The text of each file, by its path within the export."""
-    require(re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name), f"the name {name!r} is not a C identifier")
+    obstacle = tflm_obstacle(graph)  # before compiling settles the free sizes
+    sources = c_sources(graph, name)
+    compiled = [file for file in sources.files if file.endswith(".c")]
+    return {
+        **sources.files,
+        "model.json": description_json(graph, obstacle),
+        "CMakeLists.txt": render("export/CMakeLists.txt.j2", name=name, sources=compiled),
+        "zephyr/module.yml": render("export/module.yml.j2", name=name),
+        "example/CMakeLists.txt": render("export/example_CMakeLists.txt.j2", name=name),
+        **_example_files(graph, name, uses_floats=sources.uses_floats),
+    }
+
+
+def c_sources(graph: Graph, name: str, *, for_arduino: bool = False) -> Sources:
+    require_identifier(name)
     if graph.metadata.listening:
         require_detector(graph)
-    obstacle = tflm_obstacle(graph)  # before compiling settles the free sizes
     programs = {target.value: compile_graph(graph, target) for target in Target}
-    values = {"name": name, "graph": graph, "programs": programs, "stream": _stream(graph)}
+    values = {"name": name, "graph": graph, "programs": programs, "for_arduino": for_arduino}
+    values |= {"stream": stream_of(graph), "slides": slides(graph)}
+    files = {
+        f"{name}.h": render("export/model.h.j2", **values),
+        f"{name}_arena.h": render("export/arena.h.j2", **values),
+        **{f"{name}_{target}.c": render("export/model.c.j2", target=target, **values) for target in programs},
+        f"{name}_self_test.c": render(
+            "export/self_test.c.j2", test=self_test(graph), multipliers=MULTIPLIERS, **values
+        ),
+    }
+    if values["stream"] or values["slides"]:
+        files[f"{name}_stream.c"] = render("export/stream.c.j2" if values["stream"] else "export/slide.c.j2", **values)
+    return Sources(files=files, uses_floats=any(program.uses_floats for program in programs.values()))
+
+
+def slides(graph: Graph) -> bool:
+    """Whether it is a searched model that takes a window of sensor rows."""
+    if not graph.metadata.data_kind or graph.metadata.listening or len(graph.inputs) != 1:
+        return False
+    source = graph.inputs[0]
+    return source.dtype.kind == "f" and len(source.shape) == 3 and source.shape[1] > 1
+
+
+def description_json(graph: Graph, obstacle: str | None = None) -> str:
+    """`obstacle` is why there are no files for TFLM."""
     description: dict[str, Any] = {
         "version": EXPORT_VERSION,
         "inputs": [_describe(tensor) for tensor in graph.inputs],
@@ -41,23 +89,7 @@ def export_files(graph: Graph, name: str = "model") -> dict[str, str]:
         description["listening"] = graph.metadata.listening.model_dump()
     if obstacle:
         description["tflm_left_out"] = obstacle
-    sources = {f"{name}_{target}.c": render("export/model.c.j2", target=target, **values) for target in programs}
-    sources[f"{name}_self_test.c"] = render(
-        "export/self_test.c.j2", test=self_test(graph), multipliers=MULTIPLIERS, **values
-    )
-    if values["stream"]:
-        sources[f"{name}_stream.c"] = render("export/stream.c.j2", **values)
-    uses_floats = any(program.uses_floats for program in programs.values())
-    return {
-        f"{name}.h": render("export/model.h.j2", **values),
-        f"{name}_arena.h": render("export/arena.h.j2", **values),
-        **sources,
-        "model.json": json.dumps(description, indent=2) + "\n",
-        "CMakeLists.txt": render("export/CMakeLists.txt.j2", sources=sources, **values),
-        "zephyr/module.yml": render("export/module.yml.j2", **values),
-        "example/CMakeLists.txt": render("export/example_CMakeLists.txt.j2", **values),
-        **_example_files(graph, name, uses_floats=uses_floats),
-    }
+    return json.dumps(description, indent=2) + "\n"
 
 
 def _example_files(graph: Graph, name: str, *, uses_floats: bool) -> dict[str, str]:
@@ -65,7 +97,7 @@ def _example_files(graph: Graph, name: str, *, uses_floats: bool) -> dict[str, s
     if graph.metadata.listening and graph.inputs[0].dtype == "int16":
         return microphone_example(name)
     return {
-        "example/main.c": render("export/example.c.j2", graph=graph, name=name),
+        "example/main.c": render("export/example.c.j2", graph=graph, name=name, slides=slides(graph)),
         "example/prj.conf": render("export/example_prj.conf.j2", uses_floats=uses_floats),
     }
 
@@ -108,15 +140,6 @@ def tflm_files(content: bytes, graph: Graph, name: str, exact_arena: tuple[int, 
     }
     files = {f"tflm/{file}": text for file, text in files.items()}
     return files | tflm_audio_files() if OPERATOR_NAME in kinds else files
-
-
-def _stream(graph: Graph) -> AudioPlan | None:
-    """Possible where the input goes into the audio front end, and nowhere else."""
-    first, *others = graph.operators
-    is_used_again = any(tensor in graph.inputs for operator in others for tensor in operator.inputs)
-    if first.kind == OPERATOR_NAME and graph.inputs == [first.input()] and not is_used_again:
-        return audio_plan(first)
-    return None
 
 
 def _describe(tensor: Tensor) -> dict[str, Any]:

@@ -49,7 +49,7 @@ _environment = jinja2.Environment(
     lstrip_blocks=True,
     keep_trailing_newline=True,
 )
-_environment.filters.update(c_type=c_type, c_number=c_number, c_string=c_string, c_words=c_words)
+_environment.filters.update(c_type=c_type, c_number=c_number, c_string=c_string, c_words=c_words, python=ascii)
 
 
 def render(template: str, **values: Any) -> str:

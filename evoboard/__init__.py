@@ -1,9 +1,11 @@
 """What the commands do, from Python. Each function returns what its command prints with --json."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
+
+import numpy as np
 
 from host.board.choice import BoardChoice
 from host.board.connection import open_board
@@ -19,10 +21,11 @@ from host.search.experiment import run_search
 from host.search.inspecting import inspect_data
 from host.search.settings import load_settings
 from host.shipping.comparing import evaluate_or_compare
-from host.shipping.exporting import export_model
+from host.shipping.exporting import Formats, export_model
+from host.shipping.features import features_and_targets
 from host.shipping.foreign import Hints
 from host.shipping.picking import pick_model, picked_json
-from host.shipping.predicting import predict_files, predictions_json
+from host.shipping.predicting import predict_files
 from host.shipping.remeasuring import remeasure_front
 
 __all__ = [
@@ -34,6 +37,7 @@ __all__ = [
     "evaluate",
     "evolve",
     "export",
+    "features",
     "inspect",
     "pick",
     "predict",
@@ -104,8 +108,24 @@ def evaluate(
     ).as_json()
 
 
-def predict(model: StrPath, *files: StrPath) -> Result:
-    return predictions_json(predict_files(Path(model), [Path(file) for file in files]))
+def predict(model: StrPath, *files: StrPath | np.ndarray | Iterable[StrPath | np.ndarray]) -> Result:
+    """Each of `files` is a file, a folder, an array that is one example, or a list of those."""
+    groups = [[each] if isinstance(each, str | PathLike | np.ndarray) else each for each in files]
+    questions = [item if isinstance(item, np.ndarray) else Path(item) for group in groups for item in group]
+    return predict_files(Path(model), questions).as_json()
+
+
+def features(
+    model: StrPath,
+    data: StrPath | Arrays | None = None,
+    *,
+    part: Literal["train", "validation", "test", "all"] = "train",
+    group_pattern: str | None = None,
+    label: str | None = None,
+    target: str | None = None,
+) -> tuple[np.ndarray, np.ndarray]:
+    """What an exported Keras or LiteRT network takes, and for each example the index of its label, or its number."""
+    return features_and_targets(Path(model), _data(data), part, group_pattern=group_pattern, label=label, target=target)
 
 
 def bench(model: StrPath, *, board: str | BoardChoice = "auto", engine: Engine = "compiled") -> Result:
@@ -143,10 +163,18 @@ def remeasure(run: StrPath, *, board: str | BoardChoice = "auto", engine: Engine
 
 
 def export(
-    model: StrPath, out: StrPath, *, name: str = "model", board: str | BoardChoice | None = None, force: bool = False
+    model: StrPath,
+    out: StrPath,
+    *,
+    name: str = "model",
+    arduino: bool = False,
+    keras: bool = False,
+    litert: bool = False,
+    board: str | BoardChoice | None = None,
+    force: bool = False,
 ) -> Result:
-    files = export_model(Path(model), Path(out), name, _choice(board) if board else None, force=force)
-    return {"files": list(map(str, files))}
+    formats = Formats(arduino=arduino, keras=keras, litert=litert)
+    return export_model(Path(model), Path(out), name, formats, _choice(board) if board else None, force=force).as_json()
 
 
 def _data(data: StrPath | Arrays | None) -> Path | Arrays | None:

@@ -5,6 +5,7 @@ import json
 import re
 import shutil
 import subprocess
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -16,6 +17,7 @@ from codegen.tflite_reader import parse_graph
 from codegen.tflite_writer import serialise_graph
 from host.measuring.untrained import untrained_model
 from host.records.genome import Gene
+from tests.models import raw_inputs, saved
 from tests.operator_examples import example_graph
 from tests.spaces import SPACES
 from tests.support import command, small_model
@@ -23,11 +25,10 @@ from tests.support import command, small_model
 needs_cc = pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler with a C library")
 
 
-def keyword_model(window=256, hop_ms=20):
+def keyword_model(window=256, hop_ms=20, device_hz=None):
     front_end = Gene.of("mfcc", sample_rate=8000, window=window, hop_ms=hop_ms, bands=20, coefficients=9)
-    return untrained_model(
-        (front_end, Gene.of("convolution", channels=8, kernel=3, stride=1), Gene.of("flatten")), SPACES["audio"][1]
-    )
+    genome = (front_end, Gene.of("convolution", channels=8, kernel=3, stride=1), Gene.of("flatten"))
+    return untrained_model(genome, replace(SPACES["audio"][1], device_rate_hz=device_hz))
 
 
 def exported(folder, content, name="model"):
@@ -44,25 +45,62 @@ def built(folder):
     return ctypes.CDLL(str(library))
 
 
-@pytest.mark.parametrize(("window", "hop_ms"), [(256, 20), (128, 16), (64, 25)])
-def test_a_stream_gives_what_the_whole_clip_gives(tmp_path, window, hop_ms):
-    content, random = keyword_model(window, hop_ms), np.random.default_rng(0)
-    library, whole, hop = built(exported(tmp_path / "c", content)), NativeModel(parse_graph(content)), 8 * hop_ms
+@pytest.mark.parametrize(
+    ("window", "hop_ms", "rate_hz"),
+    [(256, 20, 8000), (128, 16, 8000), (64, 25, 8000), (256, 20, 16000), (64, 25, 48000)],
+)
+def test_a_stream_gives_what_the_whole_clip_gives(tmp_path, window, hop_ms, rate_hz):
+    content, random = keyword_model(window, hop_ms, rate_hz), np.random.default_rng(0)
+    library, whole = built(exported(tmp_path / "c", content)), NativeModel(parse_graph(content))
     library.model_output.restype = ctypes.c_void_p
-    sound = (random.normal(size=32_000) * np.repeat(10 ** random.uniform(0, 3.5, 80), 400)).astype(np.int16)
+    hop, clip_frames = rate_hz * hop_ms // 1000, (8000 - window) // (8 * hop_ms) + 1
+    assert f"STREAM_HOP_SAMPLES {hop}\n" in (tmp_path / "c" / "model.h").read_text()
+    sound = (random.normal(size=4 * rate_hz) * np.repeat(10 ** random.uniform(0, 3.5, 80), rate_hz // 20)).astype(
+        np.int16
+    )
     position, frames, answers = 0, 0, set()
-    while position < 20_000:
-        piece = sound[position : position + random.integers(1, 900)]
+    while position < 2.5 * rate_hz:
+        piece = sound[position : position + random.integers(1, rate_hz // 9)]
         frames += library.model_stream_push(piece.ctypes.data_as(ctypes.c_void_p), ctypes.c_size_t(len(piece)))
         position += len(piece)
-        first_frame = frames - ((8000 - window) // hop + 1)
+        first_frame = frames - clip_frames
         assert library.model_stream_run() == (first_frame < 0)
         if first_frame >= 0:
             answers.add(scores := ctypes.string_at(library.model_output(0), 3))
-            assert scores == whole.run([sound[None, first_frame * hop :][:, :8000]])[0].tobytes()
+            assert scores == whole.run([sound[None, first_frame * hop :][:, :rate_hz]])[0].tobytes()
     assert len(answers) > 1
     library.model_stream_reset()
     assert library.model_stream_run() == 1
+
+
+@pytest.mark.parametrize("name", ["motions", "vibration"])
+def test_a_sliding_window_answers_at_each_hop_however_the_rows_come(tmp_path, name):
+    model, graph = saved(name, tmp_path)
+    library, whole = built(exported(tmp_path / "c", model.read_bytes())), NativeModel(graph)
+    library.model_output.restype = ctypes.c_void_p
+    library.model_slide.argtypes = [ctypes.c_void_p, ctypes.c_size_t]
+    window, rows, random = graph.inputs[0].shape[1], np.concatenate(raw_inputs(graph, 8)), np.random.default_rng(0)
+    for hop in (None, 1, 7, window + 3):
+        if hop:
+            library.model_slide_start(ctypes.c_size_t(hop))
+        ends, position, answers = range(window, len(rows) + 1, hop or window // 2), 0, set()
+        while len(piece := rows[position : position + random.choice([1, 1, 3, window + 9])]):
+            completed = [end for end in ends if position < end <= position + len(piece)]
+            position += len(piece)
+            assert library.model_slide(piece.ctypes.data, len(piece)) == bool(completed)
+            if completed:
+                expected = whole.run([rows[None, completed[-1] - window : completed[-1]]])[0].tobytes()
+                assert ctypes.string_at(library.model_output(0), len(expected)) == expected
+                answers.add(expected)
+        assert len(answers) > 1
+
+
+@needs_cc
+def test_the_example_of_a_sensor_model_slides(tmp_path):
+    folder = exported(tmp_path / "c", saved("motions", tmp_path)[0].read_bytes())
+    sources = [folder / "example" / "main.c", *folder.glob("*.c")]
+    subprocess.run(["cc", *toolchain.c_flags(), "-I", folder, *sources, "-o", tmp_path / "program"], check=True)
+    assert "The answer is" in subprocess.check_output([tmp_path / "program"], text=True, timeout=60)
 
 
 @pytest.mark.parametrize("dtype", ["int8", "int16", "float32"])

@@ -80,7 +80,7 @@ def with_column_answers(source: Source, options: DataOptions) -> Source:
     if options.detect or set(options.classes or ()) & set(source.words):
         return source
     first = next(filter(_is_data, source.first_files()), None)
-    if first is None or not _is_table(first):
+    if first is None or not is_table(first):
         return source
     with suppress(InputError):  # it is named once all are read
         named = label_name(first)
@@ -92,17 +92,17 @@ def with_column_answers(source: Source, options: DataOptions) -> Source:
     return LogSource(source, paths, named, options)
 
 
-def _is_table(path: Path) -> bool:
+def is_table(path: Path) -> bool:
     return path.suffix.lower() in SERIES.suffixes or SERIES.recognises(path)
 
 
 def _is_data(path: Path) -> bool:
     is_note = path.suffix.lower() in ("", ".md", *SERIES.vague_suffixes)
-    return path.stat().st_size > 0 and (_is_table(path) or not is_note)
+    return path.stat().st_size > 0 and (is_table(path) or not is_note)
 
 
 def _tables(source: FolderSource) -> list[Path]:
-    paths = [path for path in source.files() if path.stat().st_size and _is_table(path)]
+    paths = [path for path in source.files() if path.stat().st_size and is_table(path)]
     if not paths:
         raise InputError(f"{source.place} has no CSV files, whose column --label or --target could name")
     return paths

@@ -16,7 +16,7 @@ from host.search.settings import read_pool
 from host.store.run_store import RunStore
 from host.strategies.plan import Plan
 from host.tasks.classify import Classify
-from host.tasks.classify.lesson import accuracy_score
+from host.tasks.classify.scoring import accuracy_score
 
 FAILING_SHARE = 17
 VALIDATION_EXAMPLES = 400

@@ -18,6 +18,28 @@ class Listening(BaseModel):
     false_alarms_per_hour: float = Field(gt=0)  # what the threshold was chosen for
 
 
+class Seen(BaseModel):
+    """Hashes of the recordings that trained or chose a model. `host/data/seen.py` has their use."""
+
+    model_config = ConfigDict(frozen=True, ser_json_bytes="base64", val_json_bytes="base64")
+
+    places: bytes
+    contents: bytes
+    all_digest: str
+    test_digest: str
+    has_no_test: bool = False  # as with cross-validation
+
+
+class Reading(BaseModel):
+    """The options with which its data was read."""
+
+    model_config = ConfigDict(frozen=True)
+
+    label: str | None = None
+    target: str | None = None
+    group_pattern: str | None = None
+
+
 class Metadata(BaseModel):
     """All is empty for a model from elsewhere."""
 
@@ -32,7 +54,15 @@ class Metadata(BaseModel):
     columns: list[str] | None = None
     pixel_range: tuple[int, int] | None = None  # the values of 16-bit images that become 0 and 255
     data_fingerprint: str | None = None  # of the recordings that it was searched on
+    seen: Seen | None = None
+    reading: Reading | None = None
+    genome: str | None = None  # as JSON
     listening: Listening | None = None
+
+    @property
+    def has_earlier_split(self) -> bool:
+        """Then nothing says which recordings it was trained on."""
+        return bool(self.data_fingerprint) and self.seen is None
 
     @property
     def rate_hz(self) -> float | None:

@@ -93,7 +93,7 @@ def test_rate_channels_and_format_do_not_matter(tones, tmp_path):
     tone = 0.5 * np.sin(2 * np.pi * 500 * np.arange(22050) / 44100)
     soundfile.write(tones / "low" / "é b.FLAC", np.stack([tone, tone], axis=1), 44100, format="FLAC", subtype="PCM_24")
     (clip,) = examples(decoded(tones, tmp_path), "train")
-    assert clip[200:-200] == pytest.approx(16384 * np.sin(2 * np.pi * 500 * np.arange(8000) / 16000)[200:-200], abs=20)
+    assert clip == pytest.approx(32768 * tone, abs=1)
 
 
 @pytest.mark.parametrize("kind", ["zip", "gztar"])

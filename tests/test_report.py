@@ -18,7 +18,7 @@ from host.records.candidate import State
 from host.records.measurement import LayerCost, Trace
 from host.report.summary import summarise
 from host.store.run_store import RunStore
-from host.tasks.classify.lesson import accuracy_score
+from host.tasks.classify.scoring import accuracy_score
 from tests.support import assert_refused, command
 
 PLAN = replace(stand_ins.PLAN, max_candidates=60)

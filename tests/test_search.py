@@ -24,7 +24,7 @@ from host.selection.winner import recommend
 from host.store.run_store import RunStore
 from host.strategies import STRATEGIES
 from host.strategies.plan import Evolution
-from host.tasks.classify.lesson import accuracy_score
+from host.tasks.classify.scoring import accuracy_score
 from tests.support import ROOT
 
 PLAN = replace(stand_ins.PLAN, max_candidates=120)

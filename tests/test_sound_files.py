@@ -16,13 +16,13 @@ TONE = 0.3 * np.sin(2 * np.pi * 440 * np.arange(8000) / 16000)
 @pytest.mark.parametrize("samples", [np.stack([TONE, -TONE], axis=1), np.rint(32768 * TONE), 32768 * TONE])
 def test_opposite_phase_and_16_bit_values_as_floats(tmp_path, samples):
     soundfile.write(tmp_path / "a.wav", samples, 16000, "FLOAT")
-    assert read_recording(tmp_path / "a.wav").samples == pytest.approx(32768 * TONE, abs=1)
+    assert read_recording(tmp_path / "a.wav", 16000).samples == pytest.approx(32768 * TONE, abs=1)
 
 
 def test_floats_of_no_known_scale_are_asked_about(tmp_path):
     soundfile.write(tmp_path / "a.wav", 17 * TONE, 16000, "FLOAT")
     with pytest.raises(InputError, match="scale them"):
-        read_recording(tmp_path / "a.wav")
+        read_recording(tmp_path / "a.wav", 16000)
     with pytest.raises(InputError, match="scale them"):
         listed({"x": 17 * np.stack([TONE, -TONE]), "y": [0, 1], "sample_rate": 16000})
 
@@ -33,7 +33,7 @@ def test_a_phones_recording(tmp_path):
         frame = av.AudioFrame.from_ndarray(TONE[None].astype(np.float32), format="fltp", layout="mono")
         frame.sample_rate, frame.pts = 16000, 0
         file.mux([*stream.encode(frame), *stream.encode(None)])
-    assert np.corrcoef(read_recording(tmp_path / "a.m4a").samples[:8000], TONE)[0, 1] > 0.95
+    assert np.corrcoef(read_recording(tmp_path / "a.m4a", 16000).samples[:8000], TONE)[0, 1] > 0.95
 
 
 def test_a_flac_that_does_not_state_its_length(tmp_path):
@@ -48,7 +48,7 @@ def test_a_list_of_other_files_is_not_followed(tmp_path):
     soundfile.write(tmp_path / "a.flac", TONE, 16000)
     (tmp_path / "b.m4a").write_text("ffconcat version 1.0\nfile a.flac\n")
     with pytest.raises(InputError, match="no known audio format"):
-        read_recording(tmp_path / "b.m4a")
+        read_recording(tmp_path / "b.m4a", 16000)
 
 
 def test_one_recording_in_two_formats_stays_in_one_part(tones):

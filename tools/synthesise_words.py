@@ -11,9 +11,9 @@ import tarfile
 import numpy as np
 import soundfile
 import soxr
-from host.data.audio import BASE_RATE_HZ
 
 from host.data.sources import BUILT_IN
+from host.kinds.audio.reading import BASE_RATE_HZ
 
 WORDS = ("go", "no", "stop", "yes")
 ACCENTS = ("en-us", "en-gb", "en-gb-scotland", "en-029", "en-gb-x-rp", "en-gb-x-gbclan")

@@ -1,6 +1,7 @@
 """Recordings and their targets, before they are split."""
 
 import hashlib
+import os
 from collections import defaultdict
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -17,6 +18,7 @@ PART_NAMES = {
     **dict.fromkeys(("test", "testing"), "test"),
 }
 
+SPLIT_VERSION = 2  # of the rules that split and decode; a model or run of other rules had other parts
 MIN_DISPUTED_SHARE, MAX_DISTINCT_SHARE = 0.02, 0.5
 
 Target = str | float  # a label, or a number
@@ -65,13 +67,14 @@ class Catalogue:
     is_for_scoring: bool = False  # no class is then capped
 
     def short_name(self, entry: Entry) -> str:
-        return Path(entry.name).relative_to(self.root).as_posix() if self.root else entry.name
+        """Within the data's folder. A table may have millions of entries, so it takes no Path apart."""
+        return entry.name.removeprefix(f"{self.root}{os.sep}").replace(os.sep, "/") if self.root else entry.name
 
     @property
     def fingerprint(self) -> str:
         entries = sorted((entry.target, entry.part or "", entry.kin or "", entry.digest) for entry in self.entries)
         noise = [file_digest(path) for path in self.noise]
-        return hashlib.sha256(repr((entries, noise)).encode()).hexdigest()[:16]
+        return hashlib.sha256(repr((SPLIT_VERSION, entries, noise)).encode()).hexdigest()[:16]
 
 
 def with_chance_repeats(found: Catalogue) -> Catalogue:

@@ -1,12 +1,15 @@
 """Decoded examples on disk, which every process can read."""
 
+import json
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
+
+from codegen.metadata import Reading, Seen
 
 PARTS = ("train", "validation", "test")
 BATCH_BYTES = 8 << 20
@@ -38,6 +41,14 @@ class Form:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Origins:
+    """For each example, the name of its recording, and of its person or else of its recording again."""
+
+    recordings: list[str]
+    people: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
 class Dataset:
     folder: Path
     form: Form
@@ -51,16 +62,33 @@ class Dataset:
     centres: tuple[float, ...] = ()  # of each column in the training part
     spreads: tuple[float, ...] = ()
     false_alarms_per_hour: float = 1.0  # what a detector may raise
+    seen: Seen | None = None
+    reading: Reading | None = None
+    fold_counts: tuple[dict[str, int], ...] = ()  # where cross-validation stands in for a test part
+    prefix: str = ""  # of its files
+
+    def fold(self, index: int) -> "Dataset":
+        return replace(self, counts=self.fold_counts[index], fold_counts=(), prefix=fold_prefix(index))
 
     def batches(self, part: str) -> Iterator[np.ndarray]:
         yield from self.form.read_batches(self.examples_file(part).open("rb"))
 
     def examples_file(self, part: str) -> Path:
-        return self.folder / f"{part}.examples"
+        return self.folder / f"{self.prefix}{part}.examples"
 
     def targets_file(self, part: str) -> Path:
-        return self.folder / f"{part}_targets.npy"
+        return self.folder / f"{self.prefix}{part}_targets.npy"
+
+    def origins_file(self, part: str) -> Path:
+        return self.folder / f"{self.prefix}{part}_origins.json"
 
     def targets(self, part: str) -> np.ndarray:
         """For each example, the index of its label, or its number."""
         return np.load(self.targets_file(part))
+
+    def origins(self, part: str) -> Origins:
+        return Origins(**json.loads(self.origins_file(part).read_bytes()))
+
+
+def fold_prefix(index: int) -> str:
+    return f"fold_{index}_"

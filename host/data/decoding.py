@@ -1,27 +1,35 @@
 """Decodes a split catalogue into a Dataset of examples."""
 
 import itertools
+import json
 import math
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 
 from host.data.catalogue import Catalogue, Entry, Target, array_digest
-from host.data.dataset import Dataset
-from host.data.reading import Reader
+from host.data.dataset import Dataset, Origins
+from host.data.seen import seen_in
 from host.data.splitting import Split
 from host.records.errors import InputError, unreadable_files
 
 ENTRIES_AT_ONCE = 16
-MAX_EXAMPLE_VALUES = 200_000
+MAX_EXAMPLE_VALUES = 250_000
 
-Example = tuple[Target, np.ndarray]
 Content = TypeVar("Content")
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Example:
+    target: Target
+    values: np.ndarray
+    recording: str
+    person: str | None = None
 
 
 def empty_dataset(found: Catalogue, task: str, folder: Path) -> Dataset:
@@ -49,15 +57,20 @@ def decode_examples(
     repeats = 0
     for part in reversed(parts):  # an example that is in two parts stays out of the one that trains
         targets = []
-        examples = itertools.chain(_examples(found.reader, split.entries[part], part, failures), made_up(part))
+        origins = Origins(recordings=[], people=[])
+        examples = itertools.chain(_examples(found, split, part, failures), made_up(part))
         with dataset.examples_file(part).open("wb") as file:
-            for target, example in examples:
-                may_be_copy = not found.keeps_copies and np.any(example != example[0])
-                if may_be_copy and part_of.setdefault(array_digest(example), part) != part:
+            for example in examples:
+                values, target = example.values, example.target
+                may_be_copy = not found.keeps_copies and np.any(values != values[0])
+                if may_be_copy and part_of.setdefault(array_digest(values), part) != part:
                     repeats += 1
-                else:
-                    file.write(example.tobytes())
-                    targets.append(indices[target] if isinstance(target, str) else target)
+                    continue
+                file.write(values.tobytes())
+                targets.append(indices[target] if isinstance(target, str) else target)
+                origins.recordings.append(example.recording)
+                origins.people.append(example.person or example.recording)
+        dataset.origins_file(part).write_text(json.dumps(vars(origins)))
         np.save(dataset.targets_file(part), np.array(targets, np.int32 if indices else np.float64))
         counts[part] = len(targets)
     if failures:
@@ -65,7 +78,7 @@ def decode_examples(
     notes = [*split.notes, *found.notes, *found.reader.notes]
     if repeats:
         notes.append(f"{repeats} examples repeat ones of another part, and are left out")
-    return replace(dataset, notes=notes, counts=counts)
+    return replace(dataset, notes=notes, counts=counts, seen=seen_in(split))
 
 
 def read_each(
@@ -89,10 +102,11 @@ def read_each(
                     yield entry, content
 
 
-def _examples(reader: Reader, entries: list[Entry], part: str, failures: list[str]) -> Iterator[Example]:
+def _examples(found: Catalogue, split: Split, part: str, failures: list[str]) -> Iterator[Example]:
     def read(entry: Entry) -> np.ndarray:
-        return reader.examples(entry.name, part)
+        return found.reader.examples(entry.name, part)
 
-    for entry, examples in read_each(entries, read, failures, in_threads=reader.is_slow):
-        for example in examples:
-            yield entry.target, example
+    for entry, examples in read_each(split.entries[part], read, failures, in_threads=found.reader.is_slow):
+        recording = found.short_name(entry)
+        for values in examples:
+            yield Example(target=entry.target, values=values, recording=recording, person=entry.kin)

@@ -49,6 +49,7 @@ class TrainingJob:
     seed: int = 0
     recipe: Recipe = field(default_factory=Recipe)
     parent: Inheritance | None = None
+    fold: int | None = None  # of cross-validation, whose parts then take the place of the data's
     copies: int = 0  # of the recordings themselves, each varied, as far as time and memory allow
     quality_to_go_on: float | None = None  # far below this varied quality, it stops after a stage
     deadline_s: float | None = None  # by time.time(); the schedule speeds up to meet it

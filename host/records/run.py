@@ -17,6 +17,7 @@ class Identity:
     task: str
     classes: list[str]
     data: str = ""  # its fingerprint
+    split: int = 1  # the version of the rules that split and decode it
     example: str = ""  # in words
     board: str = ""
     supply_millivolts: int | None = None

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from rich.console import Console
 
-from codegen.tflite_reader import parse_graph
+from host.data.catalogue import SPLIT_VERSION
 from host.data.dataset import Dataset
 from host.data.loading import Data, data_name, fetched
 from host.places.meter import BoardMeter
@@ -23,6 +23,7 @@ from host.report.files import Reporter
 from host.report.summary import Summary
 from host.report.terminal import progress_display
 from host.search.equipment import open_stations, start_workers
+from host.search.final_score import final_score, with_time_for_folds
 from host.search.loop import Progress, Search
 from host.search.settings import Settings
 from host.selection.winner import recommend
@@ -67,6 +68,7 @@ def run_search(data: Data, settings: Settings, out: Path | None, console: Consol
         task.require_enough(dataset)
         _record_data(store, name, dataset, is_synthetic=data is None, console=console)
         plan = _with_first_pool(settings.plan(dataset, BUILT_IN_MINUTES if data is None else DEFAULT_MINUTES), store)
+        plan = with_time_for_folds(plan, dataset, workers.count)
         workers.share(dataset)
         meter = stack.enter_context(closing(BoardMeter(stations, dataset, console.print)))
         store.remember(boards=meter.references)
@@ -82,7 +84,7 @@ def run_search(data: Data, settings: Settings, out: Path | None, console: Consol
                 plan=plan, store=store, meter=meter, workers=workers, started_s=started_s, on_progress=on_progress
             ).run()
         winner = recommend(store.candidates(State.CONFIRMED), plan.fitness)
-        score = task.evaluate(parse_graph(store.model(winner.id)), dataset, ["test"])
+        score = final_score(winner, store.model(winner.id), dataset, plan, workers)
         if doubts:
             score = replace(score, figures=score.figures | {DOUBTS: doubts})
         store.remember(test=TestResult(candidate=winner.id, score=score))
@@ -94,6 +96,7 @@ def _identity(settings: Settings, material: Material, board: BoardFacts) -> Iden
         task=material.task.name,
         classes=material.found.labels,
         data=material.found.fingerprint,
+        split=SPLIT_VERSION,
         example=material.example_in_words,
         board=board.model,
         supply_millivolts=board.millivolts,

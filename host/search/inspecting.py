@@ -15,7 +15,7 @@ from host.data.dataset import PARTS, Dataset, Form
 from host.data.decoding import decode_examples, empty_dataset
 from host.data.loading import Data, data_name
 from host.data.options import DataOptions
-from host.data.splitting import Split, split_catalogue
+from host.data.splitting import Split, folds_of, split_catalogue
 from host.records.display import Listing
 from host.records.errors import InputError
 from host.report.examples_page import write_examples_page
@@ -81,6 +81,8 @@ def inspect_data(data: Data, options: DataOptions, out: Path | None) -> Inspecti
         task, found = material.task, material.found
         split = split_catalogue(found)
         dataset, counts = _probed(material, split, Path(scratch)) or _decoded(material, Path(scratch))
+        if dataset.fold_counts:
+            split = folds_of(split)[0]
         notes, problem = list(dataset.notes), None
         try:
             notes += task.check(dataset, found)

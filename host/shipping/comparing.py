@@ -40,16 +40,16 @@ def evaluate_or_compare(
         if not best:
             raise InputError(f"{run} has no finished model to compare with")
         rival = parse_graph(store.model(best.candidate.id))
-        result = evaluate_file(model, data, None, hints=replace(hints, rival=rival), **reading)
+        result = evaluate_file(model, data, "test", hints=replace(hints, rival=rival), **reading)
         if result.task is not best.task:
             raise InputError(f"the task of {model} is {result.task.name}, and that of {run} is {best.task.name}")
-        if not result.was_searched:
+        if result.fingerprint != rival.metadata.data_fingerprint:
             raise InputError(
                 f"{model} cannot be given the test part of {run}. That takes the recordings that the run was searched "
                 "on, the same --label, --target and --group-pattern, and a model of the same classes"
                 + (f": {', '.join(rival.metadata.labels)}" if rival.metadata.labels else "")
             )
-        scored = Comparison(score=result.score, part=result.part, notes=result.assumptions)
+        scored = Comparison(score=result.score, part=result.part, notes=[*result.assumptions, *result.notes])
         comparison = _measured(scored, model, best.cost, board)
         store.remember(compared=store.facts.compared | {str(model): comparison})
         write_results(store)

@@ -44,9 +44,6 @@ def described(graph: Graph, path: Path, data: Data, hints: Hints, options: DataO
                 f"{path} says itself what it takes and names; "
                 "--classes, --columns, --sample-rate and --input-range are for a model from elsewhere"
             )
-        if hints.rival:
-            shared = {"data_fingerprint": hints.rival.metadata.data_fingerprint}
-            graph = replace(graph, metadata=graph.metadata.model_copy(update=shared))
         return graph, []
     require(len(graph.inputs) == len(graph.outputs) == 1, "to be scored, it needs one input and one output")
     options = replace(options, columns=hints.columns)

@@ -11,10 +11,10 @@ from host.data.dataset import Form
 from host.kinds import KINDS
 from host.kinds.audio import LEAST_RATE_HZ, Audio
 from host.kinds.audio.files import FULL_SCALE
-from host.kinds.audio.reading import BASE_RATE_HZ
+from host.kinds.audio.reading import MAX_RATE_HZ
 from host.kinds.image import Image
 from host.records.errors import InputError
-from host.tasks.examples import in_units_of
+from host.tasks.answers import in_units_of
 
 Range = tuple[float, float]
 
@@ -127,12 +127,13 @@ def _sound(taken: Tensor, found: Catalogue, hints: InputHints) -> _Feed:
     form, axes = found.reader.form, _long_axes(taken)
     if len(axes) != 1:
         raise _misfit(taken, form)
+    assert form.sample_rate
     rate_hz = hints.sample_rate or found.reader.source_rate_hz
-    if not hints.sample_rate and abs(axes[0] / rate_hz * BASE_RATE_HZ / form.shape[0] - 1) > LENGTH_TOLERANCE:
+    if not hints.sample_rate and abs(axes[0] / rate_hz * form.sample_rate / form.shape[0] - 1) > LENGTH_TOLERANCE:
         raise ModelError(f"{_misfit(taken, form)}. If it takes samples, give their rate with --sample-rate")
     require(
-        LEAST_RATE_HZ <= rate_hz <= BASE_RATE_HZ,
-        f"sound files are read at {LEAST_RATE_HZ:,} to {BASE_RATE_HZ:,} Hz. "
+        LEAST_RATE_HZ <= rate_hz <= MAX_RATE_HZ,
+        f"sound files are read at {LEAST_RATE_HZ:,} to {MAX_RATE_HZ:,} Hz. "
         f"For {rate_hz:,} Hz, give the samples as x in an .npz file",
     )
     is_raw = _is_unscaled(taken) or (taken.dtype.kind != "f" and _reach(taken)[1] > MAX_UNIT_SOUND)

@@ -162,7 +162,7 @@ BLOCKS: dict[str, Callable[..., None]] = {
 
 def build_body(front_end: FrontEnd, genome: Genome, *, is_causal: bool = False) -> Network:
     """The layers of every gene. A task then adds its own last ones."""
-    net = Network(front_end, is_causal=is_causal)
+    net = Network(front_end, genome, is_causal=is_causal)
     net.append("input", front_end.shape)
     for position in range(1, len(genome)):
         net.current_gene = position

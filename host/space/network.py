@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
+from host.records.genome import Genome
 from host.space.front_end import FrontEnd
 
 Shape = tuple[int, int, int]  # time, frequency, channels; or height, width, channels
@@ -39,6 +40,7 @@ class Network:
     """Convolutions and pools pad to the same size. In a causal one, all padding along time is the past."""
 
     front_end: FrontEnd
+    genome: Genome
     layers: list[Layer] = field(default_factory=list)
     current_gene: int = 0
     is_causal: bool = False

@@ -65,9 +65,11 @@ def claim_run(folder: Path) -> Iterator[tuple[RunStore, Path]]:
 def require_same_search(store: RunStore, identity: Identity) -> None:
     stored = store.facts.identity
     if stored and store.facts.elapsed_s:
-        differences = list(_differences(stored.as_json(), identity.as_json(), ""))
-        if differences:
-            raise InputError(f"{store.folder} is a different search: {'; '.join(differences)}. Choose another --out")
+        advice = f"Choose another --out; with --from {store.folder}, the new search starts from this one's results"
+        if stored.split != identity.split:
+            raise InputError(f"{store.folder} is from an evoboard that split the data differently. {advice}")
+        if differences := list(_differences(stored.as_json(), identity.as_json(), "")):
+            raise InputError(f"{store.folder} is a different search: {'; '.join(differences)}. {advice}")
     store.remember(identity=identity)
 
 

@@ -1,20 +1,14 @@
-"""What the tasks share that give one answer for each example."""
+"""Training for the tasks that give one answer for each example."""
 
 import math
 import time
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
-from codegen.fixed_point import quantised
-from codegen.graph import Graph, Tensor, require
-from codegen.native import NativeModel
-from host.data.dataset import Dataset, Form
-from host.data.reading import Reader
+from host.data.dataset import Dataset
 from host.kinds import KINDS
-from host.kinds.table import row_form
-from host.records.errors import InputError
 from host.records.job import Lengths, Recipe, TrainingJob
 from host.space.front_end import FrontEnd
 from host.space.network import Network
@@ -27,7 +21,6 @@ MAX_COPY_BYTES, COPY_TIME_SHARE = 400 << 20, 0.15
 EXAMPLES_AT_ONCE = 512  # are augmented together
 VARIED_EXAMPLES, MAX_VARIED_COPIES = 3000, 8
 CLOSING_S, SCORING_S_PER_EXAMPLE = 8.0, 0.0005
-MAX_CLIPPED_SHARE = 0.2
 
 
 def example_lengths(dataset: Dataset, recipe: Recipe) -> Lengths:
@@ -130,48 +123,3 @@ class ExampleLesson(Lesson):
             wanted = self.wanted(self.targets[chosen])
             for start in range(0, count, size):
                 yield codes[start : start + size], wanted[start : start + size]
-
-
-def input_form(graph: Graph) -> Form:
-    """A model from elsewhere takes its values as they are, in one row."""
-    kind = graph.metadata.data_kind
-    if kind is None:
-        return row_form(graph.inputs[0].size)
-    require(kind in KINDS, f"it takes {kind} data, which this evoboard does not know")
-    return KINDS[kind].model_form(graph)
-
-
-class ExampleModel:
-    """In the device's arithmetic."""
-
-    def __init__(self, graph: Graph) -> None:
-        self._model = NativeModel(graph)
-        self._input = graph.inputs[0]
-        self._form = input_form(graph)
-
-    def outputs(self, examples: np.ndarray, held: Form) -> np.ndarray:
-        """A row for each example."""
-        inputs = in_units_of(self._input, KINDS[held.kind].fit(examples, held, self._form))
-        return self._model.run([inputs])[0].reshape(len(examples), -1)
-
-    def mean_output(self, reader: Reader, name: str) -> np.ndarray:
-        """Over the clips or windows of a recording."""
-        return self.outputs(reader.examples(name, "test"), reader.form).mean(axis=0, dtype=float)
-
-
-def outputs_and_targets(graph: Graph, dataset: Dataset, parts: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
-    model = ExampleModel(graph)
-    outputs = [model.outputs(batch, dataset.form) for part in parts for batch in dataset.batches(part)]
-    return np.concatenate(outputs), np.concatenate([dataset.targets(part) for part in parts])
-
-
-def in_units_of(tensor: Tensor, values: np.ndarray) -> np.ndarray:
-    if values.dtype == tensor.dtype or tensor.dtype.kind == "f":
-        return values
-    codes = quantised(values, tensor)
-    restored = (codes - tensor.zero_point) * tensor.scale
-    if np.abs(restored - values).mean() > tensor.scale + MAX_CLIPPED_SHARE * np.abs(values).mean():
-        raise InputError(
-            f"values from {values.min():g} to {values.max():g} overflow the model's input; scale them as in training"
-        )
-    return codes

@@ -39,7 +39,7 @@ class FeatureMaker:
         if held == wanted or not self._caches:
             yield from fitted
             return
-        path = _path(self.dataset.folder, repr((part, wanted)).encode())
+        path = _path(self.dataset.folder, repr((self.dataset.prefix, part, wanted)).encode())
         with FileLock(path.with_suffix(".lock")):
             _write_once(path, fitted)
             file = path.open("rb")
@@ -51,7 +51,7 @@ class FeatureMaker:
         batches = map(self.compute, self.inputs(part))
         if not self._caches:
             return np.concatenate(list(batches))
-        key = repr((part, self.front_end.form)).encode() + serialise_graph(self.front_end.graph)
+        key = repr((self.dataset.prefix, part, self.front_end.form)).encode() + serialise_graph(self.front_end.graph)
         return cached_codes(self.dataset.folder, key, batches).reshape(-1, *self.front_end.shape)
 
 

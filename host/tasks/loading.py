@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from codegen.metadata import Reading
 from host.data.catalogue import Catalogue, with_chance_repeats
 from host.data.dataset import PARTS, Dataset
 from host.data.loading import Data, open_source
@@ -35,7 +36,9 @@ class Material:
         return f"{words} at {self.device_rate_hz:,} Hz" if self.device_rate_hz else words
 
     def decode(self, folder: Path, parts: Sequence[str] = PARTS) -> Dataset:
-        dataset = self.task.decode(self.found, self.options, folder, parts)
+        options = self.options
+        reading = Reading(label=options.label, target=options.target, group_pattern=options.group_pattern)
+        dataset = replace(self.task.decode(self.found, options, folder, parts), reading=reading)
         dataset = replace(dataset, device_rate_hz=self.device_rate_hz)
         if not dataset.counts.get("train"):
             return dataset

@@ -1,9 +1,7 @@
 """Predicting a number for each example."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,27 +9,28 @@ import numpy as np
 from codegen.building import Chain, floats
 from codegen.graph import Graph, Tensor, require
 from codegen.native import NativeModel
-from host.data.catalogue import Catalogue, Targets
+from host.data.catalogue import Targets
 from host.data.dataset import PARTS, Dataset
-from host.data.decoding import decode_examples, empty_dataset
 from host.data.loading import Source
 from host.data.options import DataOptions
 from host.data.reading import Reader
-from host.data.splitting import split_catalogue
 from host.kinds.kind import MISFIT
-from host.records.display import BLUE, Card, Chart, axis, chart, zoom
+from host.records.display import BLUE, Card, Chart, Listing, axis, chart, zoom
 from host.records.errors import InputError
 from host.records.genome import Genome
-from host.records.job import Lengths, Recipe, TrainingJob
+from host.records.job import TrainingJob
 from host.records.score import Figures, Score
 from host.space.blocks import build_body, linear
 from host.space.network import Network
 from host.space.quantisation import Parameters, quantised_chain
-from host.tasks.examples import ExampleLesson, ExampleModel, example_lengths, input_form, outputs_and_targets
+from host.tasks.answers import SHOWN_FILES, Answers, ExampleModel, answers_of, input_form
+from host.tasks.example_task import ExampleTask
+from host.tasks.examples import ExampleLesson
 from host.tasks.intervals import Z_95, interval_words
-from host.tasks.task import Answer, Lesson, Outcome, Predict, Predictor, Task, metadata_of
+from host.tasks.task import Answer, Lesson, Outcome, Predict, Predictor, metadata_of
 
 MIN_EXAMPLES = (12, 3, 3)  # in each part
+FEW_EXAMPLES = 30  # in all
 MAX_TARGET = 1e30
 MIN_RELATIVE_SPREAD = 1e-5  # a float32 output then still has a hundred steps within the spread
 MAX_PLOTTED = 1000
@@ -41,12 +40,13 @@ MAX_REFIT_EXAMPLES = 20_000
 REFIT_STIFFNESS = 30.0  # in examples: how much the trained weights count against the refit
 
 
-def error_score(predictions: np.ndarray, targets: np.ndarray) -> Score:
+def error_score(answers: Answers) -> Score:
     """The quality is the share of the targets' standard deviation that the model removes."""
-    errors = predictions.astype(float) - targets
+    targets = answers.targets
+    errors = answers.outputs.ravel().astype(float) - targets
     squares = errors**2
     rmse = math.sqrt(squares.mean())
-    margin = Z_95 * squares.std() / math.sqrt(len(squares))
+    margin = Z_95 * squares.std() / math.sqrt(answers.effective_count(squares))
     interval = [math.sqrt(max(0.0, rmse**2 - margin)), math.sqrt(rmse**2 + margin)]
     spread = float(targets.std())
     figures = {
@@ -72,7 +72,7 @@ def _regression_graph(network: Network, parameters: Parameters, dataset: Dataset
     kernel, bias = parameters.weights[network.last]
     chain.add("FULLY_CONNECTED", floats(kernel.reshape(1, -1)), output=(1, 1))
     chain.add("ADD", floats(bias))  # apart, so that a large mean is rounded once, and not with every product
-    return replace(chain.graph(), metadata=metadata_of(network.front_end.form, dataset))
+    return replace(chain.graph(), metadata=metadata_of(network, dataset))
 
 
 class RegressionLesson(ExampleLesson):
@@ -100,7 +100,8 @@ class RegressionLesson(ExampleLesson):
         return scarcity * min(DECAY_FACTOR_PER_LOSS * recent_loss, MAX_DECAY_FACTOR)
 
     def rough_quality(self, predict: Predict) -> float:
-        return error_score(predict(self.validation_codes).ravel(), self.wanted(self.validation_targets)).quality
+        wanted = self.wanted(self.validation_targets)
+        return 1 - math.sqrt(np.mean((predict(self.validation_codes).ravel() - wanted) ** 2)) / float(wanted.std())
 
     def finish(self, parameters: Parameters) -> Outcome:
         hidden = NativeModel(_hidden_values(self.network, parameters, front_end=False).graph())
@@ -108,8 +109,7 @@ class RegressionLesson(ExampleLesson):
         last_layer = (kernel * self._spread, bias * self._spread + self._mean)
         parameters = replace(parameters, weights=parameters.weights | {self.network.last: last_layer})
         graph = _regression_graph(self.network, parameters, self.dataset)
-        outputs, targets = outputs_and_targets(graph, self.dataset, ["validation"])
-        score = error_score(outputs.ravel(), targets)
+        score = error_score(answers_of(graph, self.dataset, ["validation"]))
         return Outcome(graph=graph, score=score, varied_quality=score.quality)
 
     def _refitted(self, hidden: NativeModel, kernel: np.ndarray, bias: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -126,7 +126,7 @@ class RegressionLesson(ExampleLesson):
         return weights, np.full(bias.shape, (wanted - values @ weights).mean())
 
 
-class Regress(Task):
+class Regress(ExampleTask):
     name = "regress"
     headline = "rmse"
     headline_title = "RMSE"
@@ -142,13 +142,13 @@ class Regress(Task):
             raise InputError("a regression has no classes; leave out --classes")
         return Targets(labels=[], by_word={word: _number(word) for word in source.words})
 
-    def decode(self, found: Catalogue, options: DataOptions, folder: Path, parts: Sequence[str]) -> Dataset:
-        dataset = empty_dataset(found, self.name, folder)
-        return decode_examples(dataset, found, split_catalogue(found), parts, made_up=lambda part: ())
+    def is_small(self, dataset: Dataset) -> bool:
+        return sum(MIN_EXAMPLES) <= sum(dataset.counts.values()) <= FEW_EXAMPLES
 
     def require_enough(self, dataset: Dataset) -> None:
         counts = [dataset.counts[part] for part in PARTS]
-        if any(count < least for count, least in zip(counts, MIN_EXAMPLES, strict=True)):
+        is_short = any(count < least for count, least in zip(counts, MIN_EXAMPLES, strict=True))
+        if is_short and not (dataset.fold_counts and counts[0] and counts[1]):
             raise InputError(
                 f"too few examples for training + validation + test: there are {' + '.join(map(str, counts))}, "
                 f"and a regression needs at least {' + '.join(map(str, MIN_EXAMPLES))}"
@@ -165,9 +165,6 @@ class Regress(Task):
                     "follow it; subtract that constant from it"
                 )
 
-    def lengths(self, dataset: Dataset, recipe: Recipe) -> Lengths:
-        return example_lengths(dataset, recipe)
-
     def network(self, genome: Genome, dataset: Dataset) -> Network:
         network = build_body(self.front_end(genome, dataset), genome)
         linear(network, 1)
@@ -183,12 +180,24 @@ class Regress(Task):
         require(len(graph.outputs) == 1 and graph.outputs[0].size == 1, MISFIT)
         return DataOptions(model_form=input_form(graph))
 
-    def evaluate(self, graph: Graph, dataset: Dataset, parts: Sequence[str]) -> Score:
-        outputs, targets = outputs_and_targets(graph, dataset, parts)
-        predictions = outputs.ravel()
-        score = error_score(predictions, targets)
+    def score(self, answers: Answers, dataset: Dataset) -> Score:
+        score, targets, predictions = error_score(answers), answers.targets, answers.outputs.ravel()
         pairs = np.stack([targets, predictions], axis=1)[:: 1 + len(targets) // MAX_PLOTTED]
-        return replace(score, figures=score.figures | {"examples": len(targets), "true_and_predicted": pairs.tolist()})
+        worst = [
+            {
+                "file": answers.origins.recordings[places[0]],
+                "target": float(targets[places[0]]),
+                "answer": float(predictions[places].mean()),
+            }
+            for places in answers.worst_recordings(np.abs(predictions - targets))
+        ]
+        details = {"examples": len(targets), "true_and_predicted": pairs.tolist(), "wrong_files": worst}
+        return replace(score, figures=score.figures | details)
+
+    def places(self, figures: Figures) -> list[Listing]:
+        worst = figures.get("wrong_files", [])[:SHOWN_FILES]
+        rows = [[each["file"], f"{each['target']:.5g}", f"{each['answer']:.5g}"] for each in worst]
+        return [Listing(title="The worst mistakes", headings=["File", "Target", "Answer"], rows=rows)] if rows else []
 
     def predictor(self, graph: Graph) -> Predictor:
         model = ExampleModel(graph)

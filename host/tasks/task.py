@@ -20,7 +20,7 @@ from host.data.reading import Reader
 from host.kinds import KINDS
 from host.records.display import Card, Chart, Listing
 from host.records.errors import InputError
-from host.records.genome import Genome
+from host.records.genome import Genome, genome_to_json
 from host.records.job import Lengths, Recipe, TrainingJob
 from host.records.score import Figures, Score
 from host.space.blocks import STREAM_NECK
@@ -31,6 +31,7 @@ from host.space.quantisation import Parameters, untrained_parameters
 from host.tasks.checks import check_examples
 
 DOUBTS = "doubts"  # the key among the test figures for what `check` found
+FOLDS = "folds"  # and for their number, if cross-validation gave the figures
 MAX_WEIGHTS = 4_000_000  # several times what any board stores
 
 Census = dict[str, dict[str, int]]  # examples by part and label
@@ -183,6 +184,10 @@ class Task(ABC):
     @abstractmethod
     def evaluate(self, graph: Graph, dataset: Dataset, parts: Sequence[str]) -> Score: ...
 
+    def evaluate_folds(self, graphs: Sequence[Graph], dataset: Dataset) -> Score:
+        """Of one model for each fold, for a task that decodes small data into folds."""
+        raise NotImplementedError
+
     @abstractmethod
     def predictor(self, graph: Graph) -> Predictor: ...
 
@@ -203,7 +208,13 @@ class Task(ABC):
 
     def remarks(self, figures: Figures) -> list[str]:
         """What a user must know beside the score."""
-        return [f"Take care: {doubt}." for doubt in figures.get(DOUBTS, ())]
+        remarks = [f"Take care: {doubt}." for doubt in figures.get(DOUBTS, ())]
+        if FOLDS in figures:
+            remarks.append(
+                f"The test figures are from cross-validation: this architecture was trained {figures[FOLDS]} times "
+                "more, and scored each time on examples that were left out."
+            )
+        return remarks
 
     def places(self, figures: Figures) -> list[Listing]:
         """Where the model was wrong."""
@@ -225,7 +236,8 @@ class Task(ABC):
         return serialise_graph(self.graph(network, untrained_parameters(network), dataset))
 
 
-def metadata_of(form: Form, dataset: Dataset) -> Metadata:
+def metadata_of(network: Network, dataset: Dataset) -> Metadata:
+    form = network.front_end.form
     return Metadata(
         task=dataset.task,
         labels=dataset.labels or None,
@@ -235,4 +247,7 @@ def metadata_of(form: Form, dataset: Dataset) -> Metadata:
         columns=list(form.columns) if form.columns else None,
         pixel_range=form.pixel_range,
         data_fingerprint=dataset.fingerprint,
+        seen=dataset.seen,
+        reading=dataset.reading,
+        genome=genome_to_json(network.genome),
     )

@@ -92,6 +92,6 @@ class Training:
 
 def train(job: TrainingJob, dataset: Dataset) -> Trained | Failed:
     try:
-        return Training(job, dataset).run()
+        return Training(job, dataset if job.fold is None else dataset.fold(job.fold)).run()
     except DivergedError:
         return Failed(reason="training diverged: the loss is not a number")

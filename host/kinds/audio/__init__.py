@@ -13,7 +13,7 @@ from host.data.options import DataOptions
 from host.data.reading import ArrayReader, Files
 from host.kinds.audio.front_ends import log_mel, magnitude, mfcc, reachable_rates, stft, waveform
 from host.kinds.audio.noise import read_noises, silence_clips, synthetic_noise, vary_sound
-from host.kinds.audio.reading import BASE_RATE_HZ, AudioArrayReader, AudioReader, resample_clips
+from host.kinds.audio.reading import AudioArrayReader, AudioReader, resample_clips
 from host.kinds.audio.streams import Sound
 from host.kinds.frames import vary_frames
 from host.kinds.kind import MISFIT, PRESETS, Kind, Variation, values_up_to
@@ -55,9 +55,9 @@ class Audio(Kind):
         return AudioArrayReader(parts, sample_rate)
 
     def complete(self, dataset: Dataset, found: Catalogue) -> Dataset:
-        np.save(
-            dataset.folder / NOISE_FILE, np.concatenate([np.zeros(0, np.int16), *read_noises(found.noise, "train")])
-        )
+        assert dataset.form.sample_rate
+        noises = read_noises(found.noise, "train", dataset.form.sample_rate)
+        np.save(dataset.folder / NOISE_FILE, np.concatenate([np.zeros(0, np.int16), *noises]))
         return dataset
 
     def flaws(self, examples: np.ndarray) -> dict[str, np.ndarray]:
@@ -67,7 +67,7 @@ class Audio(Kind):
         return {"silent": spans <= SILENT_SPAN, "clipped": at_limits.mean(axis=1) > CLIPPED_SHARE}
 
     def backgrounds(self, found: Catalogue, part: str, count: int) -> Iterator[np.ndarray]:
-        return silence_clips(found.noise, part, count, found.reader.form.shape[0])
+        return silence_clips(found.noise, part, count, found.reader.form)
 
     def model_form(self, graph: Graph) -> Form:
         require(graph.metadata.sample_rate, MISFIT)
@@ -81,7 +81,7 @@ class Audio(Kind):
         if setting == "sample_rate" and dataset.device_rate_hz:
             return reachable_rates(values, dataset)
         if setting == "sample_rate":
-            return values_up_to(values, max(dataset.source_rate_hz, LEAST_RATE_HZ))
+            return sorted({min(value, max(dataset.source_rate_hz, LEAST_RATE_HZ)) for value in values})
         if setting == "window":
             return values_up_to(values, max(dataset.form.shape[0], WINDOW_SIZES[0]))
         return values
@@ -92,11 +92,12 @@ class Audio(Kind):
         return vary_frames(codes, front_end, blank, GAIN_DB, random)
 
     def variation(self, dataset: Dataset, form: Form, random: np.random.Generator) -> Variation:
-        assert form.sample_rate
+        kept_hz = dataset.form.sample_rate
+        assert form.sample_rate and kept_hz
         noise = np.load(dataset.folder / NOISE_FILE)
         if len(noise):
-            samples = len(noise) * form.sample_rate // BASE_RATE_HZ
-            noise = resample_clips(noise[None], BASE_RATE_HZ, form.sample_rate, samples)[0]
+            samples = len(noise) * form.sample_rate // kept_hz
+            noise = resample_clips(noise[None], kept_hz, form.sample_rate, samples)[0]
         else:
             noise = synthetic_noise(4 * form.shape[0], random)
         return lambda clips: vary_sound(clips, noise, random)

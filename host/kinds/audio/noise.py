@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import soxr
 
-from host.data.dataset import PARTS
+from host.data.dataset import PARTS, Form
 from host.kinds.audio.reading import read_recording, to_int16
 
 MAX_NOISE_SECONDS = 600.0
@@ -16,15 +16,16 @@ NOISY_SHARE = 0.7
 SIGNAL_TO_NOISE_DB = (5.0, 35.0)
 
 
-def read_noises(paths: Sequence[Path], part: str) -> list[np.ndarray]:
+def read_noises(paths: Sequence[Path], part: str, rate_hz: int) -> list[np.ndarray]:
     """Each part has its own stretch of every recording."""
     start, end = NOISE_SHARES[part]
-    noises = [read_recording(path, MAX_NOISE_SECONDS).samples for path in paths]
+    noises = [read_recording(path, rate_hz, MAX_NOISE_SECONDS).samples for path in paths]
     return [noise[int(start * len(noise)) : int(end * len(noise))] for noise in noises]
 
 
-def silence_clips(paths: Sequence[Path], part: str, count: int, samples: int) -> Iterator[np.ndarray]:
-    noises = read_noises(paths, part)
+def silence_clips(paths: Sequence[Path], part: str, count: int, form: Form) -> Iterator[np.ndarray]:
+    assert form.sample_rate
+    noises, samples = read_noises(paths, part, form.sample_rate), form.shape[0]
     for index in range(count):
         random = np.random.default_rng([PARTS.index(part), index])
         noise = noises[index % len(noises)]

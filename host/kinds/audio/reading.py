@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median_high
 
 import numpy as np
 import soxr
@@ -14,7 +15,7 @@ from host.kinds.audio.bursts import burst_starts
 from host.kinds.audio.files import FULL_SCALE, SoundFile, full_scale_of, open_sound
 from host.records.errors import InputError
 
-BASE_RATE_HZ = 16_000  # clips are kept at this rate, and each front end resamples from it
+BASE_RATE_HZ, MAX_RATE_HZ = 16_000, 48_000  # clips are kept within these, and each front end resamples them
 MAX_RECORDING_SECONDS = 3600.0
 MIN_CLIP_SECONDS, MAX_CLIP_SECONDS, PIECE_SECONDS = 0.1, 5.0, 1.0
 PROBED_CLIPS = 100
@@ -30,6 +31,10 @@ class Recording:
 
 def clip_form(samples: int, rate_hz: int = BASE_RATE_HZ) -> Form:
     return Form(kind="audio", dtype="int16", shape=(samples,), sample_rate=rate_hz)
+
+
+def _kept_rate_hz(recorded_hz: int) -> int:
+    return min(max(recorded_hz, BASE_RATE_HZ), MAX_RATE_HZ)
 
 
 def to_int16(samples: np.ndarray) -> np.ndarray:
@@ -61,18 +66,18 @@ def _require_short(path: Path, duration_s: float) -> None:
         raise InputError(f"{path}: it is longer than the limit of {MAX_RECORDING_SECONDS:g} s")
 
 
-def read_recording(path: Path, max_seconds: float = MAX_RECORDING_SECONDS) -> Recording:
+def read_recording(path: Path, rate_hz: int, max_seconds: float = MAX_RECORDING_SECONDS) -> Recording:
     with open_sound(path) as file:
         _require_short(path, (file.frames or 0) / file.rate_hz)
         blocks, count = [], 0
-        for block in _blocks_at(path, file, BASE_RATE_HZ):
+        for block in _blocks_at(path, file, rate_hz):
             blocks.append(block)
             count += len(block)
-            _require_short(path, count / BASE_RATE_HZ)
-            if file.frames and count > max_seconds * BASE_RATE_HZ:
+            _require_short(path, count / rate_hz)
+            if file.frames and count > max_seconds * rate_hz:
                 break
-        duration_s = file.frames / file.rate_hz if file.frames else count / BASE_RATE_HZ
-        return Recording(np.concatenate(blocks)[: round(max_seconds * BASE_RATE_HZ)], duration_s, file.rate_hz)
+        duration_s = file.frames / file.rate_hz if file.frames else count / rate_hz
+        return Recording(np.concatenate(blocks)[: round(max_seconds * rate_hz)], duration_s, file.rate_hz)
 
 
 def _length_and_rate(path: Path) -> tuple[float, int]:
@@ -80,16 +85,16 @@ def _length_and_rate(path: Path) -> tuple[float, int]:
     with open_sound(path) as file:
         if file.frames:
             return file.frames / file.rate_hz, file.rate_hz
-    recording = read_recording(path)
+    recording = read_recording(path, BASE_RATE_HZ)
     return recording.duration_s, recording.rate_hz
 
 
-def _are_often_takes(paths: Sequence[Path], size: int) -> bool:
+def _are_often_takes(paths: Sequence[Path], size: int, rate_hz: int) -> bool:
     """A door that slams in one of many steady recordings is not what they are about."""
     takes = 0
     for path in paths:
         with suppress(InputError):  # it is named once all are read
-            takes += bool(burst_starts(read_recording(path, PROBED_TAKE_SECONDS).samples, size))
+            takes += bool(burst_starts(read_recording(path, rate_hz, PROBED_TAKE_SECONDS).samples, size, rate_hz))
     return takes >= MIN_SHARE_OF_TAKES * len(paths)
 
 
@@ -114,10 +119,12 @@ class AudioReader(Reader):
         clip_s = PIECE_SECONDS if clip_s > MAX_CLIP_SECONDS else max(clip_s, MIN_CLIP_SECONDS)
         if model_form and model_form.sample_rate:
             clip_s = model_form.shape[0] / model_form.sample_rate
-        self.form = clip_form(round(clip_s * BASE_RATE_HZ))
-        self.source_rate_hz = max((rate_hz for _, rate_hz in probes.values()), default=BASE_RATE_HZ)
+        rates_hz = [rate_hz for _, rate_hz in probes.values()] or [BASE_RATE_HZ]
+        self._rate_hz = _kept_rate_hz(median_high(rates_hz))
+        self.form = clip_form(round(clip_s * self._rate_hz), self._rate_hz)
+        self.source_rate_hz = min(max(rates_hz), self._rate_hz)
         longer = [path for path, (duration_s, _) in probes.items() if duration_s > clip_s + 2 / BASE_RATE_HZ]
-        self._seeks_sounds = _are_often_takes(longer[:PROBED_TAKES], self.form.shape[0])
+        self._seeks_sounds = _are_often_takes(longer[:PROBED_TAKES], self.form.shape[0], self._rate_hz)
         self._shortened: set[str] = set()
         self._divided: set[str] = set()
         self._quiet: set[str] = set()
@@ -136,9 +143,9 @@ class AudioReader(Reader):
         return {"length": duration_s, "sample rate": rate_hz}
 
     def examples(self, name: str, part: str) -> np.ndarray:
-        samples = read_recording(Path(name)).samples
+        samples = read_recording(Path(name), self._rate_hz).samples
         size = self.form.shape[0]
-        if self._seeks_sounds and len(samples) > size + 1 and (starts := burst_starts(samples, size)):
+        if self._seeks_sounds and len(samples) > size + 1 and (starts := burst_starts(samples, size, self._rate_hz)):
             self._quiet.add(name)
             return np.stack([samples[start : start + size] for start in starts])
         count = max(1, len(samples) // size)
@@ -146,7 +153,7 @@ class AudioReader(Reader):
             self._divided.add(name)
         elif len(samples) > size + 1:
             self._shortened.add(name)
-        return resample_clips(samples[None], BASE_RATE_HZ, BASE_RATE_HZ, count * size).reshape(count, size)
+        return resample_clips(samples[None], self._rate_hz, self._rate_hz, count * size).reshape(count, size)
 
     def blocks(self, name: str, rate_hz: int) -> Iterator[np.ndarray]:
         return read_blocks(Path(name), rate_hz)
@@ -167,11 +174,12 @@ class AudioArrayReader(ArrayReader):
             except ValueError as error:
                 raise InputError(f"the audio arrays' {error}") from error
         self.source_rate_hz = round(sample_rate.astype(float).item())
-        self.form = clip_form(round(self.training.shape[1] * BASE_RATE_HZ / self.source_rate_hz))
+        self._rate_hz = _kept_rate_hz(self.source_rate_hz)
+        self.form = clip_form(round(self.training.shape[1] * self._rate_hz / self.source_rate_hz), self._rate_hz)
 
     def convert(self, values: np.ndarray, part: str) -> np.ndarray:
         clip = to_int16(values.astype(np.float32) * self._gain)
-        return resample_clips(clip[None], self.source_rate_hz, BASE_RATE_HZ, self.form.shape[0])
+        return resample_clips(clip[None], self.source_rate_hz, self._rate_hz, self.form.shape[0])
 
     def blocks(self, name: str, rate_hz: int) -> Iterator[np.ndarray]:
         yield to_int16(soxr.resample(self.values(name).astype(np.float32) * self._gain, self.source_rate_hz, rate_hz))

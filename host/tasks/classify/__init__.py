@@ -3,14 +3,13 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
 from codegen.graph import Graph, require
-from host.data.catalogue import Catalogue, Targets
+from host.data.catalogue import NOISE_FOLDER, Catalogue, Targets
 from host.data.dataset import PARTS, Dataset
-from host.data.decoding import Example, decode_examples, empty_dataset
+from host.data.decoding import Example
 from host.data.loading import Source
 from host.data.options import DataOptions
 from host.data.reading import Reader
@@ -20,26 +19,24 @@ from host.kinds.kind import MISFIT
 from host.records.display import Card, Chart, Listing
 from host.records.errors import InputError
 from host.records.genome import Genome
-from host.records.job import Lengths, Recipe, TrainingJob
+from host.records.job import TrainingJob
 from host.records.score import Figures, Score
 from host.space.blocks import build_body, linear
 from host.space.network import Network
 from host.space.quantisation import Parameters
+from host.tasks.answers import SHOWN_FILES, Answers, ExampleModel, input_form
 from host.tasks.classify.classes import SILENCE, keyword_average, match_classes, without_surplus_unknowns
 from host.tasks.classify.confusion import class_figures, confusion_chart
-from host.tasks.classify.lesson import ClassifierLesson, accuracy_score, classifier_graph
-from host.tasks.examples import ExampleModel, example_lengths, input_form, outputs_and_targets
+from host.tasks.classify.lesson import ClassifierLesson, classifier_graph
+from host.tasks.classify.scoring import classifier_score, confusion, wrong_files
+from host.tasks.example_task import ExampleTask
 from host.tasks.intervals import interval_words
-from host.tasks.task import Answer, Census, Lesson, Predictor, Task
+from host.tasks.task import Answer, Census, Lesson, Predictor
 
-MIN_EXAMPLES = (6, 1, 1)  # of each class in each part
+LEAST_IN_PART = {"train": 3, "validation": 1, "test": 1}  # of each class
+LEAST_EXAMPLES, FEW_EXAMPLES = 5, 10  # in a class
 MAX_UNNAMED_CLASSES = 20
-MAX_SHOWN_RECALLS = 40
-
-
-def _capped_split(found: Catalogue) -> Split:
-    split = split_catalogue(found)
-    return split if found.is_for_scoring else without_surplus_unknowns(split, found.labels)
+MAX_SHOWN_RECALLS, MAX_RECALLS_ON_A_CARD = 40, 4
 
 
 def _made_up_silences(found: Catalogue, split: Split, part: str) -> int:
@@ -47,7 +44,14 @@ def _made_up_silences(found: Catalogue, split: Split, part: str) -> int:
     return keyword_average(split.entries[part], found.labels) if lacks_silence and found.noise else 0
 
 
-class Classify(Task):
+def _recall_words(recalls: dict[str, float | None], most: int) -> str:
+    """The worst first."""
+    known = sorted((share, label) for label, share in recalls.items() if share is not None)
+    more = ", and no less for the other classes" if len(known) > most else ""
+    return ", ".join(f"{label} {share:.3f}" for share, label in known[:most]) + more
+
+
+class Classify(ExampleTask):
     name = "classify"
     headline = "accuracy"
     headline_title = "accuracy"
@@ -70,22 +74,24 @@ class Classify(Task):
         by_word = match_classes(labels, source.words, has_noise=source.has_noise, allow_absent=bool(options.model_form))
         return Targets(labels=labels, by_word=by_word)
 
-    def decode(self, found: Catalogue, options: DataOptions, folder: Path, parts: Sequence[str]) -> Dataset:
-        split = _capped_split(found)
+    def capped(self, found: Catalogue, split: Split) -> Split:
+        return split if found.is_for_scoring else without_surplus_unknowns(split, found.labels)
 
-        def silences(part: str) -> Iterator[Example]:
-            if count := _made_up_silences(found, split, part):
-                for clip in KINDS[found.reader.form.kind].backgrounds(found, part, count):
-                    yield SILENCE, clip
+    def made_up(self, found: Catalogue, split: Split, part: str) -> Iterator[Example]:
+        if count := _made_up_silences(found, split, part):
+            for index, clip in enumerate(KINDS[found.reader.form.kind].backgrounds(found, part, count)):
+                yield Example(target=SILENCE, values=clip, recording=f"{NOISE_FOLDER}, {part} clip {index + 1}")
 
-        return decode_examples(empty_dataset(found, self.name, folder), found, split, parts, silences)
+    def is_small(self, dataset: Dataset) -> bool:
+        targets = np.concatenate([dataset.targets(part) for part in PARTS])
+        return LEAST_EXAMPLES <= np.bincount(targets, minlength=len(dataset.labels)).min() <= FEW_EXAMPLES
 
     def census(self, dataset: Dataset) -> Census:
         counts = {part: np.bincount(dataset.targets(part), minlength=len(dataset.labels)) for part in dataset.counts}
         return {part: dict(zip(dataset.labels, row.tolist(), strict=True)) for part, row in counts.items()}
 
     def undecoded_census(self, found: Catalogue) -> Census:
-        split, census = _capped_split(found), {}
+        split, census = self.capped(found, split_catalogue(found)), {}
         for part, entries in split.entries.items():
             counts = Counter(entry.target for entry in entries)
             counts[SILENCE] += _made_up_silences(found, split, part)
@@ -93,27 +99,23 @@ class Classify(Task):
         return census
 
     def require_enough(self, dataset: Dataset) -> None:
-        self.require_counts(self.census(dataset))
+        self.require_counts(self.census(dataset), PARTS[:2] if dataset.fold_counts else PARTS)
 
-    def require_counts(self, census: Census) -> None:
+    def require_counts(self, census: Census, parts: Sequence[str] = PARTS) -> None:
         labels = list(census["train"])
         if len(labels) < 2:
             raise InputError(f"a search needs at least two classes, but there is only {labels[0]!r}")
-        counts = np.array([[census[part][label] for part in PARTS] for label in labels])
         short = [
-            f"{label!r} has {' + '.join(map(str, row))}"
-            for label, row in zip(labels, counts, strict=True)
-            if any(row < MIN_EXAMPLES)
+            f"{label!r} has {' + '.join(str(census[part][label]) for part in PARTS)}"
+            for label in labels
+            if any(census[part][label] < LEAST_IN_PART[part] for part in parts)
         ]
         if short:
             raise InputError(
                 f"too few examples for training + validation + test: {'; '.join(short)}. Each class needs at least "
-                f"{' + '.join(map(str, MIN_EXAMPLES))}, and all of one speaker, subject or recording stays in one "
+                f"{LEAST_EXAMPLES}, from several recordings, as all of one speaker, subject or recording stays in one "
                 "part. Add recordings, or choose other classes with --classes"
             )
-
-    def lengths(self, dataset: Dataset, recipe: Recipe) -> Lengths:
-        return example_lengths(dataset, recipe)
 
     def network(self, genome: Genome, dataset: Dataset) -> Network:
         network = build_body(self.front_end(genome, dataset), genome)
@@ -133,13 +135,11 @@ class Classify(Task):
         require(len(labels or ()) == size, MISFIT)
         return DataOptions(classes=labels, model_form=input_form(graph))
 
-    def evaluate(self, graph: Graph, dataset: Dataset, parts: Sequence[str]) -> Score:
-        outputs, targets = outputs_and_targets(graph, dataset, parts)
-        matrix = np.zeros((len(dataset.labels), len(dataset.labels)), int)
-        np.add.at(matrix, (targets, outputs.argmax(axis=1)), 1)
-        score = accuracy_score(int(matrix.trace()) / len(targets), len(targets))
-        details = {"examples": len(targets), "labels": dataset.labels, "confusion_matrix": matrix.tolist()}
-        return replace(score, figures=score.figures | details | class_figures(details))
+    def score(self, answers: Answers, dataset: Dataset) -> Score:
+        labels = dataset.labels
+        details = {"examples": len(answers.targets), "wrong_files": wrong_files(answers, labels)}
+        score = classifier_score(answers, labels)
+        return replace(score, figures=score.figures | confusion(answers, labels) | details)
 
     def model_figures(self, validation: Figures, test: Figures | None) -> Figures:
         return {f"test_{name}": value for name, value in class_figures(test).items()} if test else {}
@@ -174,26 +174,33 @@ class Classify(Task):
     def cards(self, part: str, figures: Figures) -> list[Card]:
         note = interval_words(figures["confidence_interval"])
         cards = [Card(title=f"{part} accuracy", value=f"{figures['accuracy']:.3f}", note=note)]
-        if "confusion_matrix" in figures:
-            by_class = class_figures(figures)
+        by_class = class_figures(figures) if "confusion_matrix" in figures else figures
+        if "recall" in by_class:  # the validation scores of a run of format 1 have none
             note = f"the largest class has a share of {by_class['largest_class_share']:.3f}"
-            cards.append(
-                Card(title=f"{part} balanced accuracy", value=f"{by_class['balanced_accuracy']:.3f}", note=note)
-            )
+            if "confusion_matrix" not in figures:  # or else the remarks have it
+                note += f"; recall: {_recall_words(by_class['recall'], MAX_RECALLS_ON_A_CARD)}"
+            value = f"{by_class['balanced_accuracy']:.3f}"
+            cards.append(Card(title=f"{part} balanced accuracy", value=value, note=note))
         return cards
 
     def remarks(self, figures: Figures) -> list[str]:
-        recalls = {label: share for label, share in class_figures(figures)["recall"].items() if share is not None}
-        worst = sorted(recalls, key=recalls.__getitem__)[:MAX_SHOWN_RECALLS]
-        more = ", and higher for the other classes" if len(worst) < len(recalls) else ""
-        remarks = [f"Recall: {', '.join(f'{label} {recalls[label]:.3f}' for label in worst)}{more}."]
+        recalls = class_figures(figures)["recall"]
+        remarks = [f"Recall: {_recall_words(recalls, MAX_SHOWN_RECALLS)}."]
         if missed := [label for label in recalls if recalls[label] == 0]:
             remarks.append(f"The model finds no example of {', '.join(missed)}, whatever its accuracy says.")
         return remarks + super().remarks(figures)
 
+    def places(self, figures: Figures) -> list[Listing]:
+        rows = [
+            [each["file"], each["label"], each["answer"], f"{each['score']:.2f}", f"{each['wrong_share']:.0%}"]
+            for each in figures.get("wrong_files", [])[:SHOWN_FILES]
+        ]
+        headings = ["File", "Class", "Answer", "Its score", "Wrong examples"]
+        return [Listing(title="The worst mistakes", headings=headings, rows=rows)] if rows else []
+
     def listings(self, figures: Figures) -> list[Listing]:
         rows = [[label, *counts] for label, counts in zip(figures["labels"], figures["confusion_matrix"], strict=True)]
-        return [Listing(title="Rows: true class", headings=["", *figures["labels"]], rows=rows)]
+        return [Listing(title="Rows: true class", headings=["", *figures["labels"]], rows=rows), *self.places(figures)]
 
     def charts(self, figures: Figures) -> dict[str, Chart]:
         return {"confusion": confusion_chart(figures["labels"], figures["confusion_matrix"])}

@@ -1,6 +1,7 @@
 """The choice of classes, with `_unknown_` and `_silence_` as Speech Commands has them."""
 
 import difflib
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -44,7 +45,17 @@ def keyword_average(entries: Sequence[Entry], labels: Sequence[str]) -> int:
 def without_surplus_unknowns(split: Split, labels: Sequence[str]) -> Split:
     parts = {}
     for part, entries in split.entries.items():
-        unknowns = [entry for entry in entries if entry.target == UNKNOWN]
+        unknowns = _by_turns([entry for entry in entries if entry.target == UNKNOWN])
         surplus = set(unknowns[keyword_average(entries, labels) * UNKNOWN_PER_KEYWORD[part] :])
         parts[part] = [entry for entry in entries if entry not in surplus]
     return replace(split, entries=parts)
+
+
+def _by_turns(shuffled: Sequence[Entry]) -> list[Entry]:
+    """One of each person, then a second of each, and so on."""
+    taken: Counter[str | None] = Counter()
+    turns = {}
+    for entry in shuffled:
+        turns[entry] = taken[entry.group] if entry.group else 0
+        taken[entry.group] += 1
+    return sorted(shuffled, key=turns.__getitem__)

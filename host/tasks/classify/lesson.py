@@ -9,23 +9,17 @@ from codegen.building import Chain
 from codegen.graph import Graph, Tensor
 from codegen.native import NativeModel
 from host.data.dataset import Dataset
-from host.records.score import Score
 from host.space.network import Network
 from host.space.quantisation import Parameters, quantised_chain
+from host.tasks.answers import Answers
+from host.tasks.classify.scoring import class_weights, classifier_score
 from host.tasks.examples import ExampleLesson
-from host.tasks.intervals import wilson_interval
 from host.tasks.task import Outcome, Predict, metadata_of
-
-
-def accuracy_score(accuracy: float, examples: int) -> Score:
-    interval = wilson_interval(accuracy, examples)
-    figures = {"accuracy": accuracy, "confidence_interval": list(interval)}
-    return Score(quality=accuracy, least_quality=interval[0], figures=figures)
 
 
 def classifier_graph(network: Network, parameters: Parameters, dataset: Dataset) -> Graph:
     chain = _with_softmax(quantised_chain(network, parameters, front_end=True))
-    return replace(chain.graph(), metadata=metadata_of(network.front_end.form, dataset))
+    return replace(chain.graph(), metadata=metadata_of(network, dataset))
 
 
 def _with_softmax(chain: Chain) -> Chain:
@@ -44,7 +38,7 @@ class ClassifierLesson(ExampleLesson):
         if not self.recipe.balance_classes:
             return super().turns()
         counts = np.bincount(self.targets)
-        return np.sqrt(counts.max() / counts)[self.targets]
+        return np.maximum(np.sqrt(counts.max() / counts[self.targets]), class_weights(self.targets))
 
     def loss(self, outputs: Any, wanted: Any) -> Any:
         import tensorflow as tf
@@ -52,17 +46,20 @@ class ClassifierLesson(ExampleLesson):
         return tf.reduce_mean(tf.nn.softmax_cross_entropy_with_logits(wanted, tf.reshape(outputs, wanted.shape)))
 
     def rough_quality(self, predict: Predict) -> float:
-        return float(self._hits(predict(self.validation_codes)).mean())
+        return self._varied_quality(predict(self.validation_codes))
 
     def finish(self, parameters: Parameters) -> Outcome:
         behind_front_end = _with_softmax(quantised_chain(self.network, parameters, front_end=False))
-        hits = self._hits(NativeModel(behind_front_end.graph()).run([self.validation_codes])[0])
-        plain = self.dataset.counts["validation"]
+        outputs = NativeModel(behind_front_end.graph()).run([self.validation_codes])[0]
+        targets = self.dataset.targets("validation")
+        plain = outputs[: len(targets)].reshape(len(targets), -1)
+        answers = Answers(outputs=plain, targets=targets, origins=self.dataset.origins("validation"))
         return Outcome(
             graph=classifier_graph(self.network, parameters, self.dataset),
-            score=accuracy_score(float(hits[:plain].mean()), plain),
-            varied_quality=float(hits.mean()),
+            score=classifier_score(answers, self.dataset.labels),
+            varied_quality=self._varied_quality(outputs),
         )
 
-    def _hits(self, scores: np.ndarray) -> np.ndarray:
-        return scores.reshape(len(scores), -1).argmax(axis=1) == self.validation_targets
+    def _varied_quality(self, outputs: np.ndarray) -> float:
+        hits = outputs.reshape(len(outputs), -1).argmax(axis=1) == self.validation_targets
+        return float(np.average(hits, weights=class_weights(self.validation_targets)))

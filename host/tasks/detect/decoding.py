@@ -14,6 +14,7 @@ import numpy as np
 from host.data.catalogue import NOISE_FOLDER, Catalogue, Entry, file_digest
 from host.data.dataset import PARTS, Dataset
 from host.data.decoding import read_each
+from host.data.seen import seen_in
 from host.data.splitting import SHARES, split_catalogue
 from host.kinds.medium import Medium
 from host.records.errors import InputError, unreadable_files
@@ -63,6 +64,7 @@ def decode_streams(dataset: Dataset, found: Catalogue, parts: Sequence[str]) -> 
             name=found.short_name(entry),
             part=part_of[entry],
             span=(0, len(samples)),
+            person=entry.kin,
             is_noise=entry.target == NOISE_FOLDER,
             events=finder.events(entry, samples),
         )
@@ -70,7 +72,8 @@ def decode_streams(dataset: Dataset, found: Catalogue, parts: Sequence[str]) -> 
 
     failures: list[str] = []
     recordings: list[Recording] = []
-    divided = offset = 0
+    divided: list[Entry] = []
+    offset = 0
     with (dataset.folder / SAMPLES_NAME).open("wb") as joined:
         for entry, (path, recording) in read_each(wanted, decode, failures, in_threads=found.reader.is_slow):
             with path.open("rb") as file:
@@ -82,7 +85,7 @@ def decode_streams(dataset: Dataset, found: Catalogue, parts: Sequence[str]) -> 
             is_take = len(recording.events) == 1 and recording.events[0].take == recording.span
             if entry in divisible and length > medium.samples(LONG_S) and not is_take and len(open_parts) > 1:
                 recordings += _divided(recording, open_parts, medium)
-                divided += 1
+                divided.append(entry)
             else:
                 recordings.append(recording)
     if failures:
@@ -92,10 +95,10 @@ def decode_streams(dataset: Dataset, found: Catalogue, parts: Sequence[str]) -> 
     notes = [] if found.is_for_scoring else list(split.notes)
     notes += [*found.notes, *found.reader.notes, *finder.notes]
     if divided:
-        notes.append(f"{divided} long recordings have few others in their folder, so each part has a stretch of them")
+        notes.append(f"{len(divided)} long recordings have few others in their folder, so each part has a stretch")
     counts = {part: sum(len(each.events) for each in recordings if each.part == part) for part in parts}
     _write_training_sample(dataset, recordings)
-    return replace(dataset, counts=counts, notes=notes)
+    return replace(dataset, counts=counts, notes=notes, seen=seen_in(split, also=divided))
 
 
 def _write_training_sample(dataset: Dataset, recordings: list[Recording]) -> None:

@@ -62,5 +62,5 @@ def score_chain(network: Network, parameters: Parameters, *, front_end: bool) ->
 
 
 def detector_graph(network: Network, parameters: Parameters, dataset: Dataset, listening: Listening) -> Graph:
-    metadata = metadata_of(network.front_end.form, dataset).model_copy(update={"listening": listening})
+    metadata = metadata_of(network, dataset).model_copy(update={"listening": listening})
     return replace(score_chain(network, parameters, front_end=True).graph(), metadata=metadata)

@@ -15,7 +15,7 @@ from host.records.errors import InputError
 from host.records.score import Score
 from host.tasks.detect.scenes import drawing_from
 from host.tasks.detect.streams import Event, Recording, Streams
-from host.tasks.intervals import poisson_interval, wilson_interval
+from host.tasks.intervals import effective_count, poisson_interval, wilson_interval
 
 BLOCK_SAMPLES = 1 << 22
 CURVE_STEP = 4  # codes
@@ -79,6 +79,7 @@ class Place:
 @dataclass(kw_only=True)
 class _Tally:
     delays_s: list[float] = field(default_factory=list)  # of the events that were found
+    is_missed: list[bool] = field(default_factory=list)  # of each event
     misses: list[Place] = field(default_factory=list)
     false_alarms: list[Place] = field(default_factory=list)
 
@@ -104,6 +105,7 @@ class _Judge:
                 end_s = self._time_s(recording, event.span[1])
                 in_time = range(*np.searchsorted(times_s, (first_s, last_s + self._listener.rule.late_s), "right"))
                 found = next((i for i in in_time if i in unused and reports[i].label == event.label), None)
+                tally.is_missed.append(found is None)
                 if found is None:
                     tally.misses.append(self._place(recording, end_s, event.label))
                 else:
@@ -132,6 +134,14 @@ class _Judge:
         return Place(file=recording.name, time_s=round(recording.starts_at_s + time_s, 2), label=self._labels[label])
 
 
+def _missed_interval(recordings: Sequence[Recording], tally: _Tally) -> tuple[float, float]:
+    """Events do not overlap, so each may count, unless people or recordings differ."""
+    people = [recording.person or recording.name for recording in recordings for _ in recording.events]
+    is_missed = np.array(tally.is_missed)
+    count = effective_count(is_missed, [str(event) for event in range(len(people))], people)
+    return wilson_interval(float(is_missed.mean()), count)
+
+
 def score_detector(graph: Graph, dataset: Dataset, parts: Sequence[str]) -> Score:
     listener, streams = Listener(graph), Streams(dataset)
     judge = _Judge(listener, streams)
@@ -149,7 +159,7 @@ def score_detector(graph: Graph, dataset: Dataset, parts: Sequence[str]) -> Scor
             {"threshold": other, "missed_share": missed, "false_alarms_per_hour": len(there.false_alarms) / hours}
         )
     missed_share = len(tally.misses) / events if events else None
-    interval = wilson_interval(missed_share, events) if missed_share is not None else None
+    interval = _missed_interval(recordings, tally) if events else None
     figures = {
         "labels": dataset.labels,
         "events": events,

@@ -33,6 +33,7 @@ class Recording:
     name: str
     part: str
     span: Span
+    person: str | None = None
     starts_at_s: float = 0.0  # in its file
     is_noise: bool = False
     events: list[Event] = field(default_factory=list)

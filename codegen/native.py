@@ -11,16 +11,15 @@ from codegen.graph import Graph
 from codegen.program import compile_graph
 from codegen.rendering import render
 from codegen.step import Target
-from codegen.toolchain import LIBRARY_SUFFIX, build_host_library
+from codegen.toolchain import LIBRARY_SUFFIX, build_host_library, cached_host_library
 
 
 class NativeModel:
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, *, cached: bool = False) -> None:
+        """The cache is for a model that will be asked again. A search's candidates would only fill it."""
         self._graph, self._program = graph, compile_graph(graph, Target.PORTABLE)
-        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-            path = Path(folder, "model" + LIBRARY_SUFFIX)
-            build_host_library(render("native.c.j2", program=self._program), path, cpu="native")
-            self._library = ctypes.CDLL(str(path))
+        source = render("native.c.j2", program=self._program)
+        self._library = ctypes.CDLL(str(cached_host_library("model", source))) if cached else _built_afresh(source)
         self._library.reset.argtypes = [ctypes.c_void_p]
         self._library.run.argtypes = [*[ctypes.c_void_p] * 4, ctypes.c_size_t, ctypes.c_bool]
         self._constants = np.frombuffer(self._program.constants, np.uint8).copy()
@@ -51,6 +50,13 @@ class NativeModel:
         sources, targets = _addresses(rows), _addresses(results)
         self._library.run(arena.ctypes.data, self._constants.ctypes.data, sources, targets, count, keeps_state)
         return results
+
+
+def _built_afresh(source: str) -> ctypes.CDLL:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        path = Path(folder, "model" + LIBRARY_SUFFIX)
+        build_host_library(source, path, cpu="native")
+        return ctypes.CDLL(str(path))
 
 
 def _addresses(arrays: Sequence[np.ndarray]) -> ctypes.Array[ctypes.c_void_p]:

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from codegen.metadata import Reading
 from host.board.choice import BoardChoice
 from host.board.connection import open_board
 from host.commands import cli
@@ -125,7 +126,8 @@ def features(
     target: str | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """What an exported Keras or LiteRT network takes, and for each example the index of its label, or its number."""
-    return features_and_targets(Path(model), _data(data), part, group_pattern=group_pattern, label=label, target=target)
+    given = Reading(label=label, target=target, group_pattern=group_pattern)
+    return features_and_targets(Path(model), _data(data), part, given)
 
 
 def bench(model: StrPath, *, board: str | BoardChoice = "auto", engine: Engine = "compiled") -> Result:

@@ -32,8 +32,8 @@ def input_form(graph: Graph) -> Form:
 class ExampleModel:
     """In the device's arithmetic."""
 
-    def __init__(self, graph: Graph) -> None:
-        self._model = NativeModel(graph)
+    def __init__(self, graph: Graph, *, cached: bool = False) -> None:
+        self._model = NativeModel(graph, cached=cached)
         self._input = graph.inputs[0]
         self._form = input_form(graph)
 

@@ -200,7 +200,7 @@ class Regress(ExampleTask):
         return [Listing(title="The worst mistakes", headings=["File", "Target", "Answer"], rows=rows)] if rows else []
 
     def predictor(self, graph: Graph) -> Predictor:
-        model = ExampleModel(graph)
+        model = ExampleModel(graph, cached=True)
 
         def answer(reader: Reader, name: str) -> Answer:
             value = model.mean_output(reader, name).item()

@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-import scipy.fft
+import scipy  # its parts take long to load, and do so at their first use
 import soxr
 
 from codegen.audio_front_end import LEVEL_STEP_DB

@@ -154,7 +154,7 @@ class Classify(ExampleTask):
         return notes
 
     def predictor(self, graph: Graph) -> Predictor:
-        model, labels, codes = ExampleModel(graph), graph.metadata.labels or [], graph.outputs[0]
+        model, labels, codes = ExampleModel(graph, cached=True), graph.metadata.labels or [], graph.outputs[0]
 
         def answer(reader: Reader, name: str) -> Answer:
             scores = (model.mean_output(reader, name) - codes.zero_point) * codes.scale

@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from scipy.ndimage import maximum_filter1d
+import scipy  # its parts take long to load, and do so at their first use
 
 # Of the wanted rate. The estimate is uncertain, and new sound may all be of the hardest sort in the recordings.
 AIMED_SHARE = 0.3
@@ -15,7 +15,7 @@ MAX_CHEAP_RISE = 1.5  # in lengths of the tail; each divides the false alarms by
 
 def peaks_of(scores: np.ndarray, lock_out_steps: int) -> np.ndarray:
     """The steps that could each raise one alarm. `scores` has one value for each step."""
-    is_top = scores == maximum_filter1d(scores, 2 * lock_out_steps + 1)
+    is_top = scores == scipy.ndimage.maximum_filter1d(scores, 2 * lock_out_steps + 1)
     tops = np.flatnonzero(is_top)
     return tops[np.diff(tops, prepend=-lock_out_steps - 1) > lock_out_steps]
 

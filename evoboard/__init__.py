@@ -144,6 +144,7 @@ def report(*runs: StrPath, figures: Literal["svg", "png"] = "svg") -> Result:
 def pick(
     run: StrPath,
     *,
+    candidate: int | None = None,
     max_ms: float | None = None,
     max_mj: float | None = None,
     max_load: float | None = None,
@@ -157,7 +158,7 @@ def pick(
         "max_flash_bytes": max_flash_bytes,
         "max_ram_bytes": max_ram_bytes,
     }
-    return picked_json(Path(run), pick_model(Path(run), checked(Limits, limits)))
+    return picked_json(Path(run), pick_model(Path(run), checked(Limits, limits), candidate))
 
 
 def remeasure(run: StrPath, *, board: str | BoardChoice = "auto", engine: Engine | None = None) -> Result:

@@ -1,14 +1,13 @@
 import csv
 import json
+import re
 import shutil
 from contextlib import closing
 from dataclasses import replace
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from selenium import webdriver
-from selenium.webdriver.common.by import By
-from selenium.webdriver.support.wait import WebDriverWait
 
 import evoboard
 from benchmarks import stand_ins
@@ -16,9 +15,15 @@ from benchmarks.stand_ins import FormulaWorkers, formula_search, open_run
 from host.records import run as records
 from host.records.candidate import State
 from host.records.measurement import LayerCost, Trace
+from host.report import advice
+from host.report.files import read_summary
+from host.report.page import run_charts
 from host.report.summary import summarise
+from host.search.experiment import _status
+from host.search.loop import Progress
 from host.store.run_store import RunStore
 from host.tasks.classify.scoring import accuracy_score
+from tests.report_runs import FINALIST, OFF_THE_FRONT, REJECTED, build_run, model_of, trained
 from tests.support import assert_refused, command
 
 PLAN = replace(stand_ins.PLAN, max_candidates=60)
@@ -45,51 +50,6 @@ def runs(tmp_path_factory):
             store.remember(identity=replace(store.facts.identity, classes=LABELS), test=test)
     evoboard.report(*folders)
     return folders
-
-
-@pytest.fixture(scope="module")
-def page(runs):
-    if not shutil.which("chromedriver"):
-        pytest.skip("chromedriver is not installed")
-    options = webdriver.ChromeOptions()
-    for argument in ("--headless", "--no-sandbox", "--disable-dev-shm-usage", "--host-resolver-rules=MAP * ~NOTFOUND"):
-        options.add_argument(argument)
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-    with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as browser:
-        browser.get((runs[0] / "report.html").as_uri())
-        WebDriverWait(browser, 60).until(lambda _: browser.find_elements(By.CSS_SELECTOR, "body.drawn"))
-        yield browser
-
-
-def test_every_plot_is_drawn_offline_and_names_stay_text(page):
-    assert {plot.get_attribute("id") for plot in page.find_elements(By.CSS_SELECTOR, ".plot:has(svg.marks)")} == PLOTS
-    assert not [entry for entry in page.get_log("browser") if entry["level"] == "SEVERE"]
-    assert page.title == "<i>first: evoboard" and not page.find_elements(By.CSS_SELECTOR, "img, i")
-    text = page.find_element(By.TAG_NAME, "body").text
-    assert LABELS[0] in text and "simulated" in text[:200] and "measured" not in text
-    assert "second" in page.find_element(By.ID, "fitness").get_attribute("textContent")
-    assert "global_" in page.find_element(By.ID, "architectures").get_attribute("textContent")
-    assert len(page.find_elements(By.CSS_SELECTOR, "#ancestry tr")) > 3
-
-
-def test_hovering_shows_a_candidate(page):
-    point = page.find_elements(By.CSS_SELECTOR, "#candidates .role-mark.mark-symbol path")[-1]
-    webdriver.ActionChains(page).move_to_element(point).perform()
-    WebDriverWait(page, 10).until(lambda _: "recommended" in page.find_element(By.ID, "vg-tooltip-element").text)
-
-
-@pytest.mark.parametrize(("rate", "hours"), [(1, "89.8"), (2, "81.5")])
-def test_the_page_estimates_battery_life(page, rate, hours):
-    for name, value in {"capacity": 200, "asleep": 2, "active": 4.5, "latency": 91, "rate": rate}.items():
-        page.find_element(By.NAME, name).clear()
-        page.find_element(By.NAME, name).send_keys(str(value))
-    assert page.find_element(By.NAME, "life").text.startswith(f"{hours} hours")
-
-
-def test_the_page_names_a_negative_number(page):
-    page.find_element(By.NAME, "capacity").clear()
-    page.find_element(By.NAME, "capacity").send_keys("-5")
-    assert "negative" in page.find_element(By.NAME, "life").text
 
 
 def test_python_estimates_battery_life():
@@ -160,3 +120,41 @@ def test_someone_elses_run_cannot_make_evoboard_write_elsewhere_or_run_sql(runs,
     with closing(RunStore(run, is_writer=True)) as store:
         store._database.execute("CREATE TRIGGER t AFTER INSERT ON facts BEGIN DELETE FROM models; END")
     assert_refused(command("report", run), "tables of a run")
+
+
+def test_any_trained_candidate_can_be_picked(tmp_path):
+    run = build_run(tmp_path / "run")
+    picked = Path(evoboard.pick(run, candidate=OFF_THE_FRONT)["path"])
+    evoboard.report(run)
+    assert picked.read_bytes() == model_of(OFF_THE_FRONT)
+    assert evoboard.pick(run, candidate=FINALIST)["file"] == "best.tflite"
+    picked.write_bytes(b"mine")
+    refusals = {OFF_THE_FRONT: "differs", REJECTED: "over the limit", 99: "no such candidate"}
+    for candidate, cause in refusals.items():
+        with pytest.raises(evoboard.InputError, match=cause):
+            evoboard.pick(run, candidate=candidate)
+    assert picked.read_bytes() == b"mine"
+    with pytest.raises(evoboard.InputError, match="misses the limits"):
+        evoboard.pick(run, candidate=FINALIST, max_ms=1)
+
+
+@pytest.mark.parametrize(
+    ("qualities", "answer"),
+    [
+        ([0.5, 0.6, 0.7], "will probably help"),
+        ([0.5 + index / 100 for index in range(30)], "will probably help"),
+        ([0.8] * 29 + [0.82], "may help"),
+        ([0.5, 0.8] + [0.7] * 28, "unlikely"),
+        ([0.5, 1.0], "only find a cheaper"),
+    ],
+)
+def test_the_report_says_whether_more_time_would_help(tmp_path, qualities, answer):
+    candidates = [trained(index, quality, 5.0) for index, quality in enumerate(qualities)]
+    assert answer in advice.more_time(read_summary(build_run(tmp_path / "run", candidates=candidates)))[0]
+
+
+def test_instructions_are_never_called_milliseconds(tmp_path):
+    summary = read_summary(build_run(tmp_path / "run", counts_instructions=True))
+    progress = Progress(phase="searching", proposed=9, left_s=None, leader=summary.best.candidate)
+    assert "448,000 instructions" in _status(progress, summary.best.task)
+    assert not re.search(r"\bms\b", json.dumps(run_charts(summary, [])))

@@ -6,8 +6,16 @@ from typing import Any
 
 Chart = dict[str, Any]
 Row = dict[str, Any]
-BLUE, RED = "#1f6fb2", "#d1451c"
-STYLE = {"view": {"stroke": None}, "axis": {"gridColor": "#eee", "labelLimit": 330}, "title": {"anchor": "start"}}
+BLUE, RED, GREY = "#2b83cf", "#e0532a", "#8d99a6"  # each shows on white and on a dark page
+STYLE = {
+    "view": {"stroke": None},
+    "axis": {"gridColor": "#eee", "labelLimit": 330, "labelFontSize": 11},
+    "axisQuantitative": {"labelOverlap": "greedy", "labelSeparation": 8, "labelFlush": False},
+    "axisXQuantitative": {"tickCount": {"expr": "ceil(width / 70)"}},
+    "legend": {"orient": "bottom", "labelLimit": 300, "labelFontSize": 11},
+    "title": {"anchor": "start"},
+}
+ROOMY = {"zero": False, "nice": False, "padding": 12}  # a scale that leaves its outermost dots whole
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,6 +34,11 @@ class Listing:
 
 def axis(field: str, title: str | None, kind: str = "quantitative", **more: Any) -> Row:
     return {"field": field, "title": title, "type": kind, **more}
+
+
+def tip(field: str, title: str, style: str | None = None) -> Row:
+    """A line of a tooltip. A number has a `style`, in D3's notation."""
+    return axis(field, title, format=style) if style else axis(field, title, "nominal")
 
 
 def chart(title: str, rows: Sequence[Row], **rest: Any) -> Chart:

@@ -50,7 +50,7 @@ def write_results(store: RunStore, others: Sequence[Summary] = (), *, figures: s
     files = _model_files(store, summary)
     files["summary.json"] = json.dumps(summary.as_json(), indent=2).encode()
     files["candidates.csv"] = candidates_csv(summary).encode(errors="replace")
-    files["report.html"] = render_page(summary, plots).encode(errors="replace")
+    files["report.html"] = render_page(summary, others, plots).encode(errors="replace")
     if figures:
         if (store.folder / FIGURES_NAME).is_symlink():
             raise InputError(f"{store.folder / FIGURES_NAME} is a link, and a report writes only within its folder")

@@ -5,20 +5,27 @@ import itertools
 from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import jinja2
 import vl_convert
 
-from host.records.candidate import Candidate
-from host.records.display import Chart, Row
-from host.report import charts
+from host.records.candidate import Candidate, State
+from host.records.display import Chart
+from host.report import advice, charts
+from host.report.choices import choices, leaders, roles
 from host.report.summary import ResultModel, Summary
 from host.report.terminal import cell
 
 MAX_ANCESTORS = 60
+FILES_ONLY = ("architectures", "layers", "rejections")  # the page has these as text, which fits any width
 
 pages = jinja2.Environment(
-    loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=jinja2.StrictUndefined
+    loader=jinja2.FileSystemLoader(Path(__file__).parent),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
 )
 pages.filters["cell"] = cell
 
@@ -27,14 +34,9 @@ def run_charts(summary: Summary, others: Sequence[Summary]) -> dict[str, Chart]:
     found = {}
     if best := summary.best:
         found = _task_charts(best)
-        runs = {_run_name(summary): summary.candidates}
-        for other in others:
-            name = str(other.folder)
-            runs[f"{name} (other)" if name in runs else name] = other.candidates
-        score_title = f"Validation {best.task.headline_title}"
-        found["fitness"] = charts.fitness_chart(runs)
-        found["candidates"] = charts.candidates_chart(_points(summary, best), score_title, best.cost.origin)
-        found["architectures"] = charts.architectures_chart(_leaders(summary))
+        found["fitness"] = charts.fitness_chart({name: run.candidates for name, run in _named(summary, others).items()})
+        found["candidates"] = charts.candidates_chart(summary.trained, roles(summary), summary.fitness)
+        found["architectures"] = charts.architectures_chart(leaders(summary))
         found["layers"] = charts.layers_chart(best.cost)
         if best.cost.trace:
             found["trace"] = charts.trace_chart(best.cost.trace, best.cost.origin)
@@ -47,37 +49,16 @@ def _run_name(summary: Summary) -> str:
     return summary.folder.resolve().name
 
 
+def _named(summary: Summary, others: Sequence[Summary]) -> dict[str, Summary]:
+    runs = {_run_name(summary): summary}
+    for other in others:
+        name = _run_name(other)
+        runs[str(other.folder.resolve()) if name in runs else name] = other
+    return runs
+
+
 def _task_charts(best: ResultModel) -> dict[str, Chart]:
     return best.task.charts(best.test.figures) if best.test else {}
-
-
-def _points(summary: Summary, best: ResultModel) -> list[Row]:
-    roles = {model.candidate.id: "Pareto front" for model in summary.front}
-    roles[best.candidate.id] = "recommended"
-    return [
-        {
-            "candidate": candidate.id,
-            "role": roles.get(candidate.id, "other"),
-            "validation": candidate.score.figures[best.task.headline],
-            "latency_ms": candidate.cost.charged_ms,
-            "energy_mj": candidate.cost.charged_mj,
-            "memory_bytes": summary.fitness.memory_bytes(candidate.cost),
-        }
-        for candidate in summary.candidates
-        if candidate.cost and candidate.score and candidate.fitness is not None
-    ]
-
-
-def _leaders(summary: Summary) -> dict[str, ResultModel]:
-    front = summary.front
-    leaders = {
-        "Most accurate": max(front, key=lambda model: model.score.quality),
-        "Fastest": min(front, key=lambda model: model.cost.charged_ms),
-    }
-    if front[0].cost.energy_mj is not None:
-        leaders["Least energy"] = min(front, key=lambda model: model.cost.charged_mj or 0)
-    leaders["Smallest"] = min(front, key=lambda model: summary.fitness.memory_bytes(model.cost))
-    return leaders
 
 
 def _ancestry(candidates: Sequence[Candidate], last: Candidate) -> list[tuple[Candidate, list[str]]]:
@@ -93,20 +74,47 @@ def _ancestry(candidates: Sequence[Candidate], last: Candidate) -> list[tuple[Ca
     return list(zip(line, changes, strict=True))
 
 
+def _cautions(summary: Summary) -> list[tuple[str, bool]]:
+    """What to know beside the scores, each with whether it casts doubt on them. Those come first."""
+    best, data = summary.best, summary.facts.data
+    remarks = best.task.remarks(best.test.figures) if best and best.test else []
+    notes = data.notes if data else []
+    doubts = [remark for remark in remarks if any(note in remark for note in notes)]
+    sentences = [f"{note[:1].upper()}{note[1:]}." for note in notes if not any(note in doubt for doubt in doubts)]
+    if data and data.synthetic and sentences:
+        doubts.insert(0, sentences.pop(0))
+    others = [*sentences, *(remark for remark in remarks if remark not in doubts)]
+    return [(doubt, True) for doubt in doubts] + [(other, False) for other in others]
+
+
 @cache
 def _plotting_script() -> str:
     return vl_convert.javascript_bundle(None)  # type: ignore[arg-type]
 
 
-def render_page(summary: Summary, plots: Mapping[str, Chart]) -> str:
-    best = summary.best
+def render_page(summary: Summary, others: Sequence[Summary], figures: Mapping[str, Chart]) -> str:
+    plots = {name: chart for name, chart in figures.items() if name not in FILES_ONLY}
+    results: dict[str, Any] = {}
+    if best := summary.best:
+        offered = choices(summary, summary.trained)
+        models = [choice.model for choice in offered]
+        plots["candidates"] = charts.candidates_chart(models, roles(summary), summary.fitness)
+        results = {
+            "choices": offered,
+            "task_plots": list(_task_charts(best)),
+            "ancestry": _ancestry(summary.candidates, best.candidate),
+            "runs": _named(summary, others),
+        }
     return pages.get_template("report.html.j2").render(
         name=_run_name(summary),
         summary=summary,
         facts=summary.facts,
         best=best,
         plots=plots,
-        task_plots=list(_task_charts(best)) if best else [],
-        ancestry=_ancestry(summary.candidates, best.candidate) if best else [],
+        cautions=_cautions(summary),
+        dropped=charts.reasons_for_dropping(summary.candidates),
+        advice=advice,
+        State=State,
         plotting_script=_plotting_script(),
+        **results,
     )

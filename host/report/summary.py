@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +25,7 @@ BEST_NAME = "best.tflite"
 
 @dataclass(frozen=True, kw_only=True)
 class ResultModel:
-    """A confirmed candidate, with its file."""
+    """A trained candidate, with its file."""
 
     task: Task
     candidate: Candidate
@@ -73,6 +74,25 @@ class Summary:
         if self.best is None:
             return []
         return [self.best, *(model for model in self.front if model.candidate.id != self.best.candidate.id)]
+
+    @cached_property
+    def trained(self) -> list[ResultModel]:
+        """Every candidate that can be shipped. Those beyond `models` have a file only once `pick` has written it."""
+        if self.best is None:
+            return []
+        written = {model.candidate.id: model for model in self.models}
+        return [
+            written.get(each.id)
+            or ResultModel(
+                task=self.best.task,
+                candidate=each,
+                cost=each.cost,
+                score=each.score,
+                file=f"picked_{each.id:05}.tflite",
+            )
+            for each in self.candidates
+            if each.cost and each.score and each.fitness is not None
+        ]
 
     def as_json(self) -> dict[str, Any]:
         facts = self.facts

@@ -15,7 +15,7 @@ from host.data.loading import Source
 from host.data.options import DataOptions
 from host.data.reading import Reader
 from host.kinds.kind import MISFIT
-from host.records.display import BLUE, Card, Chart, Listing, axis, chart, zoom
+from host.records.display import BLUE, GREY, ROOMY, Card, Chart, Listing, axis, chart, tip, zoom
 from host.records.errors import InputError
 from host.records.genome import Genome
 from host.records.job import TrainingJob
@@ -224,14 +224,17 @@ class Regress(ExampleTask):
 
     def charts(self, figures: Figures) -> dict[str, Chart]:
         rows = [{"true": true, "predicted": predicted} for true, predicted in figures["true_and_predicted"]]
-        x = axis("true", "True value", scale={"zero": False})
+        x = axis("true", "True value", scale=ROOMY)
+        tips = [tip("true", "True value", ".5~g"), tip("predicted", "Prediction", ".5~g")]
         points = {
-            "mark": {"type": "circle", "color": BLUE, "opacity": 0.5, "tooltip": True},
-            "encoding": {"x": x, "y": axis("predicted", "Prediction", scale={"zero": False})},
+            "mark": {"type": "circle", "color": BLUE, "opacity": 0.5},
+            "encoding": {"x": x, "y": axis("predicted", "Prediction", scale=ROOMY), "tooltip": tips},
             "params": zoom("zoom"),
         }
-        diagonal = {"mark": {"type": "line", "color": "#999"}, "encoding": {"x": x, "y": axis("true", "Prediction")}}
-        return {"predictions": chart("The test part", rows, layer=[points, diagonal], width=360, height=360)}
+        diagonal = {"mark": {"type": "line", "color": GREY}, "encoding": {"x": x, "y": axis("true", "Prediction")}}
+        return {
+            "predictions": chart("Predictions on the test part", rows, layer=[points, diagonal], width=360, height=360)
+        }
 
 
 def _number(word: str) -> float:

@@ -1,6 +1,6 @@
 """A detector's figures in words, tables and plots."""
 
-from host.records.display import BLUE, RED, Card, Chart, Listing, axis, chart
+from host.records.display import BLUE, RED, ROOMY, Card, Chart, Listing, axis, chart, tip
 from host.records.score import Figures
 from host.tasks.intervals import interval_words
 
@@ -73,17 +73,25 @@ def places(figures: Figures) -> list[Listing]:
 
 
 def trade_off_chart(figures: Figures) -> Chart:
+    alarms = ROOMY | {"type": "symlog"}
     encoding = {
-        "x": axis("false_alarms_per_hour", "False alarms an hour", scale={"type": "symlog"}, axis={"values": TICKS}),
-        "y": axis("missed_share", "Events missed", axis={"format": ".0%"}),
+        "x": axis(
+            "false_alarms_per_hour", "False alarms an hour", scale=alarms, axis={"values": TICKS, "format": "~g"}
+        ),
+        "y": axis("missed_share", "Events missed", scale=ROOMY | {"zero": True}, axis={"format": "~%"}),
+        "tooltip": [
+            tip("threshold", "Threshold", "d"),
+            tip("missed_share", "Events missed", ".1%"),
+            tip("false_alarms_per_hour", "False alarms an hour", ".3~r"),
+        ],
     }
     line = {
-        "mark": {"type": "line", "color": BLUE, "point": {"color": BLUE}, "tooltip": {"content": "data"}},
+        "mark": {"type": "line", "color": BLUE, "point": {"color": BLUE}},
         "encoding": encoding | {"order": {"field": "threshold"}},
     }
     chosen = {
         "transform": [{"filter": {"field": "threshold", "equal": figures["threshold"]}}],
-        "mark": {"type": "circle", "color": RED, "size": 160, "opacity": 1, "tooltip": {"content": "data"}},
+        "mark": {"type": "circle", "color": RED, "size": 160, "opacity": 1},
         "encoding": encoding,
     }
     title = "Other thresholds on the test part; the model's own is red"

@@ -62,6 +62,7 @@ def test_python_estimates_battery_life():
 def test_figures_and_candidates_come_as_files(runs):
     assert {path.stem for path in (runs[0] / "figures").glob("*.svg")} == PLOTS
     assert LABELS[1] in ElementTree.parse(runs[0] / "figures" / "confusion.svg").getroot().itertext()
+    assert {"0", "2"} <= set(ElementTree.parse(runs[0] / "figures" / "fitness.svg").getroot().itertext())
     evoboard.report(runs[1], figures="png")
     assert (runs[1] / "figures" / "trace.png").read_bytes().startswith(b"\x89PNG")
     with (runs[0] / "candidates.csv").open(encoding="utf-8") as file:
@@ -157,4 +158,6 @@ def test_instructions_are_never_called_milliseconds(tmp_path):
     summary = read_summary(build_run(tmp_path / "run", counts_instructions=True))
     progress = Progress(phase="searching", proposed=9, left_s=None, leader=summary.best.candidate)
     assert "448,000 instructions" in _status(progress, summary.best.task)
-    assert not re.search(r"\bms\b", json.dumps(run_charts(summary, [])))
+    for name in ("candidates", "layers", "architectures"):
+        plot = json.dumps(run_charts(summary, [])[name])
+        assert "instructions" in plot.lower() and not re.search(r"\bms\b", plot)

@@ -11,7 +11,6 @@ STYLE = {
     "view": {"stroke": None},
     "axis": {"gridColor": "#eee", "labelLimit": 330, "labelFontSize": 11},
     "axisQuantitative": {"labelOverlap": "greedy", "labelSeparation": 8, "labelFlush": False},
-    "axisXQuantitative": {"tickCount": {"expr": "ceil(width / 70)"}},
     "legend": {"orient": "bottom", "labelLimit": 300, "labelFontSize": 11},
     "title": {"anchor": "start"},
 }

@@ -1,5 +1,5 @@
 // Draws each plot at the width that the page has for it.
-const AXES_PIXELS = 110;
+const AXES_PIXELS = 110, TICK_PIXELS = 80;
 const views = new Map();
 
 function panelsOf(name) {
@@ -13,6 +13,7 @@ async function drawPanel(element, panel) {
   const width = element.clientWidth;
   const autosize = { type: isSquare ? "fit" : "fit-x", contains: "padding" };
   const fitted = { ...structuredClone(panel), width, height: isSquare ? width : panel.height, autosize };
+  fitted.config.axisXQuantitative = { tickCount: Math.ceil(width / TICK_PIXELS) };
   const actions = { export: true, source: false, compiled: false, editor: false };
   views.get(element)?.finalize();
   const { view } = await vegaEmbed(element, fitted, { actions, mode: "vega-lite", renderer: "svg" });

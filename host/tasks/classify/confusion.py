@@ -37,13 +37,15 @@ def confusion_chart(labels: Sequence[str], matrix: Sequence[Sequence[int]]) -> C
     }
     layers: list[Chart] = [{"mark": "rect", "encoding": cells}]
     if len(labels) <= MAX_COUNTED_CLASSES:
-        digits = len(str(max(row["examples"] for row in rows)))
+        digits = len(str(max(map(max, matrix))))
         font_pixels = f"min(12, 1.6 * {cell_pixels} / {max(2, digits)})"
         size = {"expr": f"{font_pixels} < {LEAST_FONT_PIXELS} ? 0 : {font_pixels}"}
         layers.append({"mark": {"type": "text", "fontSize": size}, "encoding": {"text": axis("examples", None)}})
     names = {
         "labelFontSize": {"expr": f"clamp({cell_pixels}, {LEAST_FONT_PIXELS}, 11)"},
         "labelLimit": 90,
+        "grid": len(labels) <= MAX_COUNTED_CLASSES,
+        "tickBand": "extent",
         "labelOverlap": len(labels) > MAX_COUNTED_CLASSES,
     }
     encoding = {

@@ -6,6 +6,7 @@ from functools import cache
 
 import numpy as np
 
+from host.data.dataset import Origins
 from host.records import run as records
 from host.records.candidate import Candidate, State
 from host.records.genome import Gene
@@ -16,6 +17,7 @@ from host.records.score import Score
 from host.report.files import write_results
 from host.report.summary import summarise
 from host.store.run_store import RunStore
+from host.tasks.answers import Answers
 from host.tasks.classify.scoring import accuracy_score
 from host.tasks.regress import error_score
 from host.tasks.task import DOUBTS
@@ -95,7 +97,9 @@ def classifier_test(labels):
 def regression_score(quality):
     targets = np.linspace(0, 1, 50)
     predictions = targets + (1.001 - quality) * np.sin(np.arange(50))
-    score = error_score(predictions, targets)
+    names = [str(index) for index in range(50)]
+    origins = Origins(recordings=names, people=names)
+    score = error_score(Answers(outputs=predictions[:, None], targets=targets, origins=origins))
     details = {"examples": 50, "true_and_predicted": np.stack([targets, predictions], 1).tolist()}
     return replace(score, figures=score.figures | details)
 

@@ -153,3 +153,12 @@ def test_a_model_is_compared_on_a_runs_own_test_part(tmp_path, motions):
     next(motions.glob("slow/*")).unlink()
     with pytest.raises(InputError, match="recordings that the run was searched on"):
         evoboard.evaluate(model, motions, classes=["quick", "slow"], compare=run)
+
+
+def test_against_a_cross_validated_run_every_example_is_scored(tmp_path, shades):
+    settings = {"training": {"epochs": 1}, "evolution": {"finalists": 0}}
+    evoboard.evolve(shades, out=tmp_path / "run", candidates=1, workers=1, quiet=True, **settings)
+    model = brightness_model(tmp_path / "m.tflite", Tensor.quantised((1, 8, 8), np.int8, 1 / 255, -128), 0.5)
+    result = evoboard.evaluate(model, shades, classes=["light", "dark"], compare=tmp_path / "run")
+    assert (result["part"], result["examples"], result["accuracy"]) == ("all", 20, 1)
+    assert not any("flatters" in note for note in result["notes"])

@@ -167,7 +167,7 @@ def test_the_page_explains_its_choice_and_its_terms(page, run):
     assert page.chosen == FINALIST and "recommended" in page.text("#models tbody tr")
     assert f"Candidate {FITTEST} has a higher fitness" in page.text("#why")
     assert "40,021 steps against 178" in page.text("#why")
-    assert "0.7 · validation accuracy + 0.1 · (1 - time / 200 ms)" in page.text("#choosing")
+    assert re.search(r"0.7 · validation accuracy.* \+ 0.1 · \(1 - time / 200 ms\)", page.text("#choosing"))
     assert "Memory is flash plus RAM" in page.text("#choosing")
     assert "Minutes 5\n" in page.tooltip(page.all("#fitness .panel:first-child .mark-symbol path")[-1])
 

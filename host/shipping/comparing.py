@@ -40,13 +40,16 @@ def evaluate_or_compare(
         if not best:
             raise InputError(f"{run} has no finished model to compare with")
         rival = parse_graph(store.model(best.candidate.id))
-        result = evaluate_file(model, data, "test", hints=replace(hints, rival=rival), **reading)
+        is_cross_validated = rival.metadata.seen and rival.metadata.seen.has_no_test  # its score is then of all
+        result = evaluate_file(
+            model, data, "all" if is_cross_validated else "test", hints=replace(hints, rival=rival), **reading
+        )
         if result.task is not best.task:
             raise InputError(f"the task of {model} is {result.task.name}, and that of {run} is {best.task.name}")
         if result.fingerprint != rival.metadata.data_fingerprint:
             raise InputError(
                 f"{model} cannot be given the test part of {run}. That takes the recordings that the run was searched "
-                "on, the same --label, --target and --group-pattern, and a model of the same classes"
+                "on, read with the same options, and a model of the same classes"
                 + (f": {', '.join(rival.metadata.labels)}" if rival.metadata.labels else "")
             )
         scored = Comparison(score=result.score, part=result.part, notes=[*result.assumptions, *result.notes])

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from codegen.building import Chain, floats
 from codegen.graph import Graph, Tensor, require
-from codegen.metadata import Metadata
+from codegen.metadata import Metadata, Reading
 from host.data.arrays import ArraySource
 from host.data.loading import Data, Source, open_source
 from host.data.options import DataOptions
@@ -52,7 +52,11 @@ def described(graph: Graph, path: Path, data: Data, hints: Hints, options: DataO
         require(hints.rival.metadata.listening is None, "only a detector from evoboard can be scored on a stream")
         assert form
         options = replace(options, kind=form.kind, columns=hints.columns or form.columns)
+        recorded = (hints.rival.metadata.reading or Reading()).model_dump()
+        options = replace(options, **{name: getattr(options, name) or value for name, value in recorded.items()})
     metadata = hints.rival.metadata if hints.rival else Metadata()
+    if metadata.seen and metadata.seen.has_no_test:  # there is no split to share
+        metadata = Metadata(reading=metadata.reading)
     with tempfile.TemporaryDirectory(prefix="evoboard-") as scratch:
         source = with_column_answers(open_source(data, KINDS, options, Path(scratch)), options)
         is_regression = _is_regression(graph, source, hints, options)

@@ -55,7 +55,7 @@ class Classify(ExampleTask):
     name = "classify"
     headline = "accuracy"
     headline_title = "accuracy"
-    quality_words = "validation accuracy"
+    quality_words = "validation accuracy (in which rare classes weigh more)"
     test_figures = ("accuracy", "confidence_interval", "confusion_matrix")
 
     def claims(self, source: Source, options: DataOptions) -> bool:

@@ -13,7 +13,7 @@ MICROPHONE_SKETCH = "examples/Microphone/Microphone.ino"
 def arduino_files(graph: Graph, name: str) -> dict[str, str]:
     """The text of each file, by its path within the library."""
     values = {"name": name, "graph": graph, "slides": slides(graph)}
-    files = {f"src/{file}": text for file, text in c_sources(graph, name, for_arduino=True).files.items()}
+    files = {f"src/{file}": text for file, text in c_sources(graph, name).files.items()}
     files |= {
         "library.properties": render("export/arduino/library.properties.j2", **values),
         "examples/RunModel/RunModel.ino": render("export/arduino/run_model.ino.j2", **values),

@@ -45,13 +45,12 @@ def export_files(graph: Graph, name: str = "model") -> dict[str, str]:
     }
 
 
-def c_sources(graph: Graph, name: str, *, for_arduino: bool = False) -> Sources:
+def c_sources(graph: Graph, name: str) -> Sources:
     require_identifier(name)
     if graph.metadata.listening:
         require_detector(graph)
     programs = {target.value: compile_graph(graph, target) for target in Target}
-    values = {"name": name, "graph": graph, "programs": programs, "for_arduino": for_arduino}
-    values |= {"stream": stream_of(graph), "slides": slides(graph)}
+    values = {"name": name, "graph": graph, "programs": programs, "stream": stream_of(graph), "slides": slides(graph)}
     files = {
         f"{name}.h": render("export/model.h.j2", **values),
         f"{name}_arena.h": render("export/arena.h.j2", **values),

@@ -91,6 +91,8 @@ def classifier_test(labels):
     matrix = 100 * np.eye(len(labels), dtype=int) + np.eye(len(labels), k=1, dtype=int)
     score = accuracy_score(float(matrix.trace() / matrix.sum()), int(matrix.sum()))
     details = {"labels": labels, "confusion_matrix": matrix.tolist(), "examples": int(matrix.sum()), DOUBTS: [DOUBT]}
+    wrong = {"file": "kitchen/0a7c2a8d_nohash_12.wav", "label": labels[0], "answer": labels[1]}
+    details["wrong_files"] = [wrong | {"score": 0.9, "wrong_share": 1.0}]
     return replace(score, figures=score.figures | details)
 
 

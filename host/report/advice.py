@@ -65,7 +65,7 @@ def more_time(summary: Summary) -> tuple[str, str]:
         return "It is too early to say.", "If the search has stopped, the same command resumes it."
     trained = [candidate for candidate in summary.candidates if candidate.fitness is not None]
     brief = sorted((each for each in trained if not each.is_finalist), key=lambda each: each.decided_at_s or 0)
-    extend = "The same command with more --minutes or --candidates extends this run."
+    extend = "Give the same command more --minutes or --candidates."
     if best.score.quality >= 1:
         return (
             "More time can only find a cheaper model.",

@@ -9,7 +9,7 @@ function panelsOf(name) {
 
 async function drawPanel(element, panel) {
   const isSquare = panel.width === panel.height;
-  if (isSquare) element.style.maxWidth = `${panel.width + AXES_PIXELS}px`;
+  if (isSquare) element.closest(".plot").style.maxWidth = `${panel.width + AXES_PIXELS}px`;
   const width = element.clientWidth;
   const autosize = { type: isSquare ? "fit" : "fit-x", contains: "padding" };
   const fitted = { ...structuredClone(panel), width, height: isSquare ? width : panel.height, autosize };

@@ -40,6 +40,11 @@ def evaluate_or_compare(
         if not best:
             raise InputError(f"{run} has no finished model to compare with")
         rival = parse_graph(store.model(best.candidate.id))
+        if rival.metadata.has_earlier_split:
+            raise InputError(
+                f"{run} is from an evoboard that split data differently, so its test part cannot be made again. "
+                "Make a new run of it with `evoboard retrain`, and compare with that"
+            )
         is_cross_validated = rival.metadata.seen and rival.metadata.seen.has_no_test  # its score is then of all
         result = evaluate_file(
             model, data, "all" if is_cross_validated else "test", hints=replace(hints, rival=rival), **reading

@@ -76,9 +76,8 @@ def evaluate_graph(graph: Graph, material: Material, part: str | None, name: str
     notes = []
     if metadata.has_earlier_split and part not in ("all", *found.given_parts):
         raise InputError(
-            "the model, or the run to compare it with, is from an evoboard that split data differently, so it may "
-            f"have been trained on today's {part} part. Score new recordings with --part all, "
-            "or make a new model of it with `evoboard retrain`"
+            f"the model is from an evoboard that split data differently, so it may have been trained on today's {part} "
+            "part. Score new recordings with --part all, or make a new model of it with `evoboard retrain`"
         )
     if part == "all":
         found = replace(found, keeps_copies=True, is_for_scoring=True)

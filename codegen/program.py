@@ -6,23 +6,15 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from codegen.arena import MARGIN_BYTES, Span, plan_arena
 from codegen.graph import Graph, Operator, Tensor, require
 from codegen.lowering import lower_graph
-from codegen.memory_plan import Buffer, Overlap, align, arena_bytes, largest_gap, plan_memory
+from codegen.memory_plan import align, arena_bytes
 from codegen.rendering import c_type, render
-from codegen.step import Control, LoweredGraph, Step, Target
+from codegen.step import Step, Target
 
-MARGIN_BYTES = 16  # at both ends of the arena: kernels load whole words, and ignore what is beside a tensor
-MAX_EXTRA_SPARE_BYTES = 4096  # and at most half of what the model needs
-MAX_EXTRA_SCRATCH_BYTES = 12288  # and at most two thirds, for a method that needs fewer products
 MAX_ARENA_BYTES = 256 << 20
 MAX_CONSTANT_BYTES = 256 << 20
-
-
-@dataclass(frozen=True)
-class Span:
-    offset: int
-    size_bytes: int
 
 
 @dataclass(frozen=True)
@@ -106,13 +98,8 @@ def compile_graph(original: Graph, target: Target) -> Program:
             tensor.shape, tensor.has_free_sizes = settled.shape, settled.has_free_sizes
             if settled in lowered.full_channels:
                 tensor.shape, tensor.is_pruned = (*settled.shape[:-1], lowered.full_channels[settled]), True
-    buffers, scratch, offsets = _plan(graph, lowered)
-    needed_bytes = arena_bytes(offsets)
-    if _take_faster_steps(lowered, buffers, needed_bytes + min(MAX_EXTRA_SCRATCH_BYTES, 2 * needed_bytes // 3)):
-        buffers, scratch, offsets = _plan(graph, lowered)
-    limit_bytes = max(arena_bytes(offsets), needed_bytes + align(min(MAX_EXTRA_SPARE_BYTES, needed_bytes // 2)))
-    spares = _spares(lowered, offsets, limit_bytes)
-    offsets = {buffer: MARGIN_BYTES + offset for buffer, offset in offsets.items()}
+    plan = plan_arena(graph, lowered)
+    buffers, scratch, offsets, spares = plan.buffers, plan.scratch, plan.offsets, plan.spares
     require(arena_bytes(offsets) <= MAX_ARENA_BYTES, f"it needs more than {MAX_ARENA_BYTES >> 20} MB of RAM")
     spans = {
         tensor: Span(offsets[buffers[place.owner]] + place.offset, tensor.size_bytes)
@@ -140,38 +127,6 @@ def compile_graph(original: Graph, target: Target) -> Program:
     )
 
 
-def _plan(graph: Graph, lowered: LoweredGraph) -> tuple[dict[Tensor, Buffer], dict[int, Buffer], dict[Buffer, int]]:
-    """The tensors' buffers, each step's scratch, and where they all lie."""
-    buffers = _buffers(graph, lowered)
-    scratch = {t: Buffer(step.scratch_bytes, t, t) for t, (_, step) in enumerate(lowered.steps) if step.scratch_bytes}
-    return buffers, scratch, plan_memory([*buffers.values(), *scratch.values()])
-
-
-def _take_faster_steps(lowered: LoweredGraph, buffers: dict[Tensor, Buffer], limit_bytes: int) -> bool:
-    has_changed = False
-    for time, (index, step) in enumerate(lowered.steps):
-        if step.faster:
-            operands = step.run_time_operands
-            alive_bytes = sum(b.size_bytes for b in buffers.values() if b.first_step <= time <= b.last_step)
-            room_bytes = limit_bytes - alive_bytes + sum(tensor.size_bytes for tensor in operands)
-            may_overlap = bool(buffers[lowered.storage[step.writes["output"]].owner].may_overwrite)
-            if faster := step.faster(room_bytes, may_overlap):
-                lowered.steps[time], has_changed = (index, faster), True
-    return has_changed
-
-
-def _spares(lowered: LoweredGraph, offsets: dict[Buffer, int], limit_bytes: int) -> list[Span]:
-    """For each step, the idle RAM that it will use."""
-    spans = []
-    for time, (_, step) in enumerate(lowered.steps):
-        spans.append(Span(0, 0))
-        if step.spare:
-            offset, room_bytes = largest_gap(offsets, time, limit_bytes)
-            units = min(step.spare.max_units, room_bytes // step.spare.unit_bytes)
-            spans[-1] = Span(MARGIN_BYTES + offset, units * step.spare.unit_bytes)
-    return spans
-
-
 def _covered_bytes(spans: list[Span]) -> int:
     total = reached = 0
     for span in sorted(spans, key=lambda span: span.offset):
@@ -190,51 +145,3 @@ def _initial_bytes(variable: Tensor) -> bytes:
     if variable.initial is not None:
         return variable.initial.tobytes()
     return np.full(variable.size, variable.zero_point if variable.dtype == np.int8 else 0, variable.dtype).tobytes()
-
-
-def _buffers(graph: Graph, lowered: LoweredGraph) -> dict[Tensor, Buffer]:
-    before_start, after_end = -1, len(lowered.steps)
-    buffers: dict[Tensor, Buffer] = {}
-    uses = [graph.inputs, *(step.run_time_operands for _, step in lowered.steps), graph.outputs]
-    for time, tensors in enumerate(uses, start=before_start):
-        for tensor in tensors:
-            place = lowered.storage[tensor]
-            buffer = buffers.setdefault(place.owner, Buffer(place.owner.size_bytes, time, time))
-            # Kernels may fill a tensor's last word, also where it starts inside one of its owner's.
-            buffer.size_bytes = max(buffer.size_bytes, place.offset + align(tensor.size_bytes))
-            buffer.last_step = time
-            if place.owner.is_variable:
-                buffer.first_step, buffer.last_step = before_start, after_end
-    _keep_through_loops(lowered, buffers)
-    for time, (_, step) in enumerate(lowered.steps):
-        if step.overlaps:
-            _permit_overlaps(step, time, lowered, buffers)
-    return buffers
-
-
-def _keep_through_loops(lowered: LoweredGraph, buffers: dict[Tensor, Buffer]) -> None:
-    """What a loop takes from outside, its next round needs again."""
-    starts = []
-    for time, (_, step) in enumerate(lowered.steps):
-        if step.control is Control.LOOP:
-            starts.append(time)
-        elif step.control is Control.END_LOOP:
-            start = starts.pop()
-            for buffer in buffers.values():
-                if buffer.first_step < start <= buffer.last_step:
-                    buffer.last_step = max(buffer.last_step, time)
-
-
-def _permit_overlaps(step: Step, time: int, lowered: LoweredGraph, buffers: dict[Tensor, Buffer]) -> None:
-    """Turns what a kernel promises about its tensors into what holds for the buffers that they lie in."""
-    storage, output = lowered.storage, lowered.storage[step.writes["output"]]
-    if buffers[output.owner].first_step != time:
-        return
-    for source in dict.fromkeys(storage[tensor].owner for tensor in step.overlaps if tensor in storage):
-        views = [tensor for tensor in step.run_time_operands if storage[tensor].owner is source]
-        if buffers[source].last_step != time or not all(view in step.overlaps for view in views):
-            continue
-        lead_bytes = max(step.overlaps[view].lead_bytes + output.offset - storage[view].offset for view in views)
-        exactly = any(step.overlaps[view].exactly for view in views)
-        if not exactly or (lead_bytes >= 0 and lead_bytes == align(lead_bytes)):
-            buffers[output.owner].may_overwrite[buffers[source]] = Overlap(max(lead_bytes, 0), exactly)

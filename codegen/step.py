@@ -35,6 +35,15 @@ class Spare:
 
 
 @dataclass(frozen=True)
+class Room:
+    """The RAM that a step's input, output and scratch may take together."""
+
+    idle_bytes: int  # without making the arena larger
+    most_bytes: int
+    may_overlap: bool  # whether the input is free to be overwritten
+
+
+@dataclass(frozen=True)
 class Move:
     """A run of bytes that goes from one tensor to another."""
 
@@ -58,8 +67,8 @@ class Step:
     definitions: list[str] = field(default_factory=list)  # C that `body` needs before it
     moves: list[Move] = field(default_factory=list)  # if they are all that it does
     control: Control | None = None  # in place of a body
-    # Given the bytes that its input, output and scratch may take, and whether the input is free to be overwritten.
-    faster: Callable[[int, bool], "Step | None"] | None = None
+    cycles: float = 0  # an estimate, where there are other ways to compare with
+    faster: Callable[[Room], "Step | None"] | None = None
 
     @property
     def run_time_operands(self) -> list[Tensor]:

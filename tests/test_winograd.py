@@ -6,7 +6,8 @@ from tflite import ActivationFunctionType as Activation
 from tflite import Padding
 
 from benchmarks.model_builder import ModelBuilder
-from codegen.program import MAX_EXTRA_SCRATCH_BYTES, compile_graph
+from codegen.arena import MAX_EXTRA_SCRATCH_BYTES
+from codegen.program import compile_graph
 from codegen.step import Target
 from tests.support import assert_equals_tflm
 

@@ -8,8 +8,8 @@ from codegen.kernels.checks import settle_shape
 from codegen.kernels.convolution_dsp import fir_step, matrix_step, planar_step, stepwise_step
 from codegen.kernels.filter import Filter
 from codegen.kernels.matrices import dense_of_any_weights
+from codegen.kernels.methods import faster_step
 from codegen.kernels.window import Window
-from codegen.kernels.winograd import suits_winograd, winograd_step
 from codegen.memory_plan import Overlap
 from codegen.rendering import render
 from codegen.step import Step, Target
@@ -44,7 +44,7 @@ def _step(layer: Filter, target: Target) -> Step:
         for kernel in (stepwise_step, planar_step) if layer.is_depthwise else (fir_step, matrix_step):
             with suppress(OutOfReachError):
                 step = kernel(layer)
-                step.faster = partial(winograd_step, layer) if suits_winograd(layer) else None
+                step.faster = partial(faster_step, layer, step.cycles) if layer.is_plain_int8 else None
                 return step
     return _portable_step(layer)
 

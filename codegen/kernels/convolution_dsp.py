@@ -22,7 +22,7 @@ MIN_TILES_TO_STAGE = 3  # copying a word to RAM costs about as much as two reads
 STRIP_BYTES = 2048
 MAX_FIR_TAPS = 64
 # Estimates for choosing between tiles and strips: a word of a block's weights by pixels, and a word of input.
-PRODUCT_CYCLES, WIDENING_CYCLES, CALL_CYCLES = (0, 15, 21, 28, 36), 5.5, 45
+PRODUCT_CYCLES, WIDENING_CYCLES, CALL_CYCLES, OUTPUT_CYCLES = (0, 15, 21, 28, 36), 5.5, 45, 7
 
 
 def _product(layer: Filter, runs: np.ndarray) -> Product:
@@ -42,7 +42,8 @@ def _product(layer: Filter, runs: np.ndarray) -> Product:
 
 def _multiply_cycles(product: Product, pixels: int) -> float:
     tiles, rest = divmod(pixels, product.tile_pixels)
-    return (tiles * PRODUCT_CYCLES[product.tile_pixels] + PRODUCT_CYCLES[rest]) * product.weights.size / 8
+    products = (tiles * PRODUCT_CYCLES[product.tile_pixels] + PRODUCT_CYCLES[rest]) * product.weights.size / 8
+    return products + pixels * len(product.weights) * OUTPUT_CYCLES
 
 
 def matrix_step(layer: Filter) -> Step:
@@ -51,13 +52,13 @@ def matrix_step(layer: Filter) -> Step:
     runs = window.rows.kernel if rows_are_runs else 1
     product = _product(layer, layer.kernel.reshape(layer.channels, runs, -1))
     is_plain_int8 = layer.source.dtype == np.int8 and not layer.shares_weights
+    cycles = _multiply_cycles(product, window.output_pixels)
+    cycles += window.output_pixels * (WIDENING_CYCLES * product.step_count + CALL_CYCLES)
     if rows_are_runs and is_plain_int8 and window.columns.kernel > window.columns.stride:
-        cycles = _multiply_cycles(product, window.output_pixels)
-        cycles += window.output_pixels * (WIDENING_CYCLES * product.step_count + CALL_CYCLES)
         strips = [strip for pixels in (4, 3) if (strip := _strip_step(layer, pixels, cycles))]
         if strips:
-            return min(strips, key=lambda strip: strip[0])[1]
-    return _tile_step(layer, product, runs, rows_are_runs)
+            return min(strips, key=lambda strip: strip.cycles)
+    return replace(_tile_step(layer, product, runs, rows_are_runs), cycles=cycles)
 
 
 def _tile_step(layer: Filter, product: Product, runs: int, rows_are_runs: bool) -> Step:
@@ -77,7 +78,7 @@ def _tile_step(layer: Filter, product: Product, runs: int, rows_are_runs: bool) 
     return replace(step, scratch_bytes=product.tile_bytes + patch_bytes + sum_bytes)
 
 
-def _strip_step(layer: Filter, pixels: int, cycles_to_beat: float) -> tuple[float, Step] | None:
+def _strip_step(layer: Filter, pixels: int, cycles_to_beat: float) -> Step | None:
     """Neighbours in a row share most of their patches, so a stretch of the row is widened once, by columns."""
     rows, columns = layer.window.rows, layer.window.columns
     by_column = layer.kernel.reshape(layer.channels, rows.kernel, columns.kernel, -1).swapaxes(1, 2)
@@ -101,7 +102,7 @@ def _strip_step(layer: Filter, pixels: int, cycles_to_beat: float) -> tuple[floa
         step = _step(layer, product, columns.output_size % tile, routines, "convolution_strips.c.j2", values)
     except OutOfReachError:
         return None
-    return cycles, replace(step, scratch_bytes=values["strip_bytes"] + 4 * depth_words)
+    return replace(step, cycles=cycles, scratch_bytes=values["strip_bytes"] + 4 * depth_words)
 
 
 def _step(

@@ -95,6 +95,11 @@ class Filter:
         return self.source.dtype == np.int8 and self.groups == 1 and "SharesWeights" in self.operator.options
 
     @property
+    def is_plain_int8(self) -> bool:
+        """One image and one group, with weights of its own."""
+        return self.source.dtype == np.int8 and self.groups == self.window.batches == 1 and not self.shares_weights
+
+    @property
     def has_one_scale(self) -> bool:
         return len(self.operator.input(1).scales) == 1
 

@@ -1,5 +1,6 @@
-"""Decides whether Winograd's method pays for a 3x3 convolution in the RAM that there is, and lays that RAM out."""
+"""Lays out the RAM for a 3x3 convolution by Winograd's method, and estimates its cycles."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,19 +10,17 @@ from codegen.kernels.scaling import sum_bounds
 from codegen.memory_plan import Overlap, align
 from codegen.rendering import render
 from codegen.step import Step
-from codegen.thumb.assembly import OutOfReachError
-from codegen.thumb.requantise import PARAMETER_WORDS, channel_parameters
+from codegen.thumb.requantise import PARAMETER_WORDS
+from codegen.thumb.rescaler import Rescaler
 from codegen.thumb.winograd import BLOCK_CHANNELS, COMBINATIONS, POSITIONS, Winograd
 
-LEAST_GAIN = 1.1  # which repays the code and the RAM
 # Estimates. A pair of channels is multiplied for a block's tiles; the others are for one channel and tile or filter.
 PAIR_CYCLES = {2: 9.5, 3: 12.5, 4: 16.5}
 POSITION_CYCLES, INPUT_CYCLES, OUTPUT_CYCLES, FILTER_CYCLES, STRIP_CYCLES = 18, 46, 84, 60, 400
-DIRECT_PRODUCT_CYCLES, DIRECT_OUTPUT_CYCLES = 1.08, 15
 
 
 @dataclass(frozen=True)
-class _Layout:
+class WinogradLayout:
     layer: Filter
     winograd: Winograd
     passes: int  # over the image, each for as many filters as fit
@@ -52,18 +51,16 @@ class _Layout:
 
     @property
     def lead_bytes(self) -> int:
-        """How far below its input the output must start, if there is one pass."""
+        if self.passes > 1:
+            return self.layer.operator.output.size_bytes
         rows, columns = self.layer.window.rows, self.layer.window.columns
         tops = np.arange(rows.output_size - 1)
         written = (tops + 2) * columns.output_size * self.layer.channels
         return int((written - (tops - rows.padding).clip(0) * columns.input_size * self.layer.input_channels).max())
 
-    def ram_bytes(self, *, may_overlap: bool) -> int:
-        input_bytes, output_bytes = self.layer.source.size_bytes, self.layer.operator.output.size_bytes
-        tensor_bytes = input_bytes + output_bytes
-        if may_overlap and self.passes == 1:
-            tensor_bytes = min(tensor_bytes, max(output_bytes, self.lead_bytes + input_bytes))
-        return tensor_bytes + 4 * sum(self.words.values())
+    @property
+    def scratch_bytes(self) -> int:
+        return 4 * sum(self.words.values())
 
     @property
     def cycles(self) -> float:
@@ -73,34 +70,20 @@ class _Layout:
         strip = self.passes * (2 * pairs * tiles * INPUT_CYCLES + STRIP_CYCLES) + self.blocks * block
         return strips * strip + 2 * pairs * self.layer.channels * FILTER_CYCLES
 
+    def step(self) -> Step:
+        return _step(self)
 
-def suits_winograd(layer: Filter) -> bool:
+
+def winograd_layouts(layer: Filter) -> Iterator[WinogradLayout]:
     axes = layer.window.rows, layer.window.columns
-    is_three_by_three = all((a.kernel, a.stride, a.dilation) == (3, 1, 1) and a.output_size >= 2 for a in axes)
-    is_plain = layer.source.dtype == np.int8 and layer.groups == layer.window.batches == 1 and not layer.shares_weights
-    return is_three_by_three and is_plain and layer.channels >= BLOCK_CHANNELS
+    if layer.is_plain_int8 and all((a.kernel, a.stride, a.dilation) == (3, 1, 1) and a.output_size >= 2 for a in axes):
+        for tiles in PAIR_CYCLES:
+            for passes in range(1, layer.channels // BLOCK_CHANNELS + 1):
+                if 2 * tiles <= layer.window.columns.output_size:
+                    yield WinogradLayout(layer, Winograd(layer.input_channels, tiles), passes)
 
 
-def winograd_step(layer: Filter, room_bytes: int, may_overlap: bool) -> Step | None:
-    """`room_bytes` is for the input, the output and the scratch together."""
-    layouts = [
-        _Layout(layer, Winograd(layer.input_channels, tiles), passes)
-        for tiles in PAIR_CYCLES
-        for passes in range(1, layer.channels // BLOCK_CHANNELS + 1)
-        if 2 * tiles <= layer.window.columns.output_size
-    ]
-    fitting = [layout for layout in layouts if layout.ram_bytes(may_overlap=may_overlap) <= room_bytes]
-    best = min(fitting, key=lambda layout: layout.cycles, default=None)
-    direct_cycles = layer.operator.output.size * (DIRECT_PRODUCT_CYCLES * layer.kernel[0].size + DIRECT_OUTPUT_CYCLES)
-    if best is None or LEAST_GAIN * best.cycles > direct_cycles:
-        return None
-    try:
-        return _step(best)
-    except OutOfReachError:
-        return None
-
-
-def _step(layout: _Layout) -> Step:
+def _step(layout: WinogradLayout) -> Step:
     layer, winograd = layout.layer, layout.winograd
     # Where the channels are odd, the last block repeats one.
     firsts = np.minimum(np.arange(0, layer.channels, BLOCK_CHANNELS), layer.channels - BLOCK_CHANNELS)
@@ -108,16 +91,17 @@ def _step(layout: _Layout) -> Step:
     filters = np.pad(layer.kernel[members], ((0, 0), (0, 0), (0, -layer.input_channels % 4)))
     by_word = np.ascontiguousarray(filters).view(np.uint32).swapaxes(1, 2)
     bounds = sum_bounds(layer.kernel.reshape(layer.channels, -1))
-    parameters = channel_parameters(layer.scaling, layer.bias_for_raw_inputs, *bounds)
+    rescaler = Rescaler.of(layer.scaling, layer.bias_for_raw_inputs, bounds, range(2, 12))
+    parameters = np.pad(rescaler.table, ((0, 0), (0, PARAMETER_WORDS - rescaler.words)))
     routines = {mnemonic: winograd.transform_row(mnemonic) for mnemonic in ("sadd16", "ssub16")}
     routines["multiply"] = winograd.multiply()
-    routines["finish"] = winograd.finish(layer.scaling, layer.channels, layer.window.columns.output_size)
+    routines["finish"] = winograd.finish(rescaler, layer.channels, layer.window.columns.output_size)
     names = {role: routine.name for role, routine in routines.items()}
     return Step(
         body=render("convolution_winograd.c.j2", layout=layout, layer=layer, names=names, combinations=COMBINATIONS),
         reads={"input": layer.source, "weights": by_word, "table": parameters[members]},
         writes={"output": layer.operator.output},
-        scratch_bytes=4 * sum(layout.words.values()),
+        scratch_bytes=layout.scratch_bytes,
         overlaps={layer.source: Overlap(layout.lead_bytes)} if layout.passes == 1 else {},
         definitions=[render("winograd.h"), *(routine.definition for routine in routines.values())],
     )

@@ -64,6 +64,10 @@ class Routine:
         self.frame_words += 1
         return address("sp", 4 * (self.frame_words - 1))
 
+    def label(self) -> int:
+        self._labels += 1
+        return self._labels
+
     def set(self, register: str, value: int) -> None:
         self.emit(f"movw {register}, #{value & 0xFFFF}")
         if value >> 16:
@@ -83,8 +87,7 @@ class Routine:
         if count == 1:
             yield
             return
-        self._labels += 1
-        label, slot = self._labels, self.slot() if on_stack else ""
+        label, slot = self.label(), self.slot() if on_stack else ""
         self.set(counter, count)
         self.emit(f"{label}:", *([f"str {counter}, {slot}"] if on_stack else []))
         yield

@@ -17,15 +17,10 @@ import numpy as np
 from codegen.kernels.scaling import OutputScaling, sum_bounds
 from codegen.thumb.assembly import MAX_OFFSET_BYTES, REGISTERS, Operation, OutOfReachError, Routine, Value, address, op
 from codegen.thumb.product import OUTPUT, TILE, WEIGHTS, Product
-from codegen.thumb.requantise import (
-    PARAMETER_WORDS,
-    ChannelValues,
-    channel_parameters,
-    compact_parameters,
-    finish_compactly,
-    requantise,
-)
+from codegen.thumb.requantise import compact_parameters, finish_compactly
+from codegen.thumb.rescaler import Rescaler
 
+FOLD_BITS = 8
 FOLD_OFFSET = 127
 FOLD_ADDEND = (-FOLD_OFFSET & 0xFFFF) * 0x10001
 FOLD = "sxtab16 {0}, {2}, {1}; eor {1}, {1}, #0x007f007f"
@@ -85,9 +80,14 @@ class IntegerProduct(Product):
         return [], [Value(address(TILE, 4 * ((2 * step + half) * self.tile_pixels + pixel))) for half in range(2)]
 
     def _steps(self, pixels: int, steps: range, *, opening: bool) -> list[Operation]:
-        operations, sums = [], self._sums(pixels)
+        sums = self._sums(pixels)
+        first_word = self._leading_words if opening else 0
+        # A bias waits in the sum of the last pixel, and the others start from there.
+        operations = [op(f"ldr {row[-1]}, {address(WEIGHTS, 4 * c)}") for c, row in enumerate(sums[:first_word])]
         for step in steps:
-            words = [Value(address(WEIGHTS, 4 * (step * len(sums) + channel))) for channel in range(len(sums))]
+            words = [
+                Value(address(WEIGHTS, 4 * (self._leading_words + step * len(sums) + c))) for c in range(len(sums))
+            ]
             inputs = [self._inputs(step, pixel) for pixel in range(pixels)]
             operations += [operation for making, _ in inputs for operation in making]
             if pixels == 1 or len(sums) > 2:  # a channel at a time needs the fewest registers
@@ -100,9 +100,12 @@ class IntegerProduct(Product):
                     operations += [
                         op("sxtb16 {0}, {1}" + ("" if half else ", ror #8"), pairs[c], words[c]) for c in channels
                     ]
-                text = "smuad {0}, {1}, {2}" if opening and step == half == 0 else "smlad {0}, {1}, {2}, {0}"
+                is_first = opening and step == half == 0
+                text = "smuad {0}, {1}, {2}" if is_first and not self._leading_words else "smlad {0}, {1}, {2}, {3}"
                 operations += [
-                    op(text, sums[c][p], pairs[c], inputs[p][1][half]) for p in range(pixels) for c in channels
+                    op(text, sums[c][p], pairs[c], inputs[p][1][half], sums[c][-1 if is_first else p])
+                    for p in range(pixels)
+                    for c in channels
                 ]
         return operations
 
@@ -158,12 +161,22 @@ class Int8Product(IntegerProduct):
         packed = 256 * self.weights[:, ::2].astype(np.int16) + self.weights[:, 1::2] if self.folded else self.weights
         return np.ascontiguousarray(packed).view(np.int32)
 
+    @property
+    def _leading_words(self) -> int:
+        return self.block_channels if self._compact is None and self._sums_are_raised else 0
+
+    @property
+    def _sums_are_raised(self) -> bool:
+        """Whether folding has left them as the rescaler takes them."""
+        return self.folded and self._rescaler.scale_bits == FOLD_BITS
+
     def _parameter_words(self, members: np.ndarray) -> np.ndarray:
         """The biases, and then the rest for each channel, or only once where all have the same."""
         if self._compact is not None:
             return self._compact[members].reshape(len(members), -1)
-        scalings = self._parameters[members[:, : 1 if self._shares_scaling else None], 1:]
-        return np.hstack([self._parameters[members, 0], scalings.reshape(len(members), -1)])
+        table = self._rescaler.table
+        scalings = table[members[:, : 1 if self._shares_scaling else None], 1:]
+        return np.hstack([table[members, 0], scalings.reshape(len(members), -1)])
 
     @cached_property
     def _compact(self) -> np.ndarray | None:
@@ -175,13 +188,13 @@ class Int8Product(IntegerProduct):
 
     @cached_property
     def _shares_scaling(self) -> bool:
-        return bool(np.all(self._parameters[:, 1:] == self._parameters[0, 1:]))
+        return bool(np.all(self._rescaler.table[:, 1:] == self._rescaler.table[0, 1:]))
 
     @cached_property
-    def _parameters(self) -> np.ndarray:
-        parameters = channel_parameters(self.scaling, self.bias, *sum_bounds(self.weights))
-        parameters[:, 0] += (2 * self.folded * self._fold_correction).astype(np.int32)
-        return parameters
+    def _rescaler(self) -> Rescaler:
+        correction = self._fold_correction if self.folded else 0
+        bounds = [bound - correction for bound in sum_bounds(self.weights)]
+        return Rescaler.of(self.scaling, self.bias + correction, bounds, [FOLD_BITS] if self.folded else range(2, 12))
 
     def _prepare_widening(self, routine: Routine) -> None:
         if self.folded:
@@ -224,13 +237,15 @@ class Int8Product(IntegerProduct):
         return operations
 
     def _finish(self, pixels: int, first_word: int) -> list[Operation]:
-        operations, doubling = [], "asr #7" if self.folded else "lsl #1"
+        operations, rescaler = [], self._rescaler
+        raising = f"asr #{FOLD_BITS - 1}" if self.folded else f"lsl #{rescaler.scale_bits}"
         for channel, row in enumerate(self._sums(pixels)):
-            start = self.block_channels + channel * (PARAMETER_WORDS - 1) * (not self._shares_scaling)
-            words = (channel, *range(start, start + PARAMETER_WORDS - 1))
-            values = ChannelValues(*(Value(address(WEIGHTS, 4 * (first_word + word))) for word in words))
-            operations += [op(f"add {{0}}, {{1}}, {{0}}, {doubling}", total, values.bias) for total in row]
-            operations += requantise(row, values, self.scaling)
+            start = self.block_channels + channel * (rescaler.words - 1) * (not self._shares_scaling)
+            words = (channel, *range(start, start + rescaler.words - 1))
+            bias, *others = (Value(address(WEIGHTS, 4 * (first_word + word))) for word in words)
+            if not self._leading_words:
+                operations += [op(f"add {{0}}, {{1}}, {{0}}, {raising}", total, bias) for total in row]
+            operations += rescaler.operations(row, others)
         return operations
 
 
@@ -239,6 +254,10 @@ class SharedInt8Product(Int8Product):
     """Leaves plain 32-bit sums, for C to finish. Its stream then serves every layer that has these weights."""
 
     result_bytes = 4
+
+    @property
+    def _leading_words(self) -> int:
+        return 0
 
     def _parameter_words(self, members: np.ndarray) -> np.ndarray:
         return self._fold_correction[members].astype(np.int32) if self.folded else np.zeros((len(members), 0), np.int32)

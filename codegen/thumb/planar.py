@@ -12,7 +12,7 @@ import numpy as np
 from codegen.kernels.scaling import OutputScaling, sum_bounds
 from codegen.kernels.window import Window
 from codegen.thumb.assembly import MAX_OFFSET_BYTES, REGISTERS, Operation, OutOfReachError, Routine, Value, address, op
-from codegen.thumb.requantise import PARAMETER_WORDS, ChannelValues, channel_parameters, requantise
+from codegen.thumb.rescaler import Rescaler
 
 BLOCK_OUTPUTS = 6  # even, so that every block starts on a word
 MAX_TAPS = 128
@@ -64,10 +64,13 @@ class PlanarFilter:
         lone = sorted(set(range(self.weights.shape[1])) - {tap for pair in pairs for tap in pair})
         return pairs + [(lone[i], lone[min(i + 1, len(lone) - 1)]) for i in range(0, len(lone), 2)]
 
+    @cached_property
+    def _rescaler(self) -> Rescaler:
+        return Rescaler.of(self.scaling, self.bias, sum_bounds(self.weights), range(2, 9))
+
     def table(self) -> np.ndarray:
-        doubled = 2 * self.weights[:, np.ravel(self._weight_words)].astype(np.int16)
-        parameters = channel_parameters(self.scaling, self.bias, *sum_bounds(self.weights))
-        return np.hstack([parameters, np.ascontiguousarray(doubled).view(np.int32)])
+        raised = self.weights[:, np.ravel(self._weight_words)].astype(np.int16) << self._rescaler.scale_bits
+        return np.hstack([self._rescaler.table, np.ascontiguousarray(raised).view(np.int32)])
 
     def routine(self, input_channels: int) -> Routine:
         routine = Routine(
@@ -115,7 +118,7 @@ class PlanarFilter:
         rows, columns = self.window.rows, self.window.columns
         channels, block = len(self.weights), self._block_outputs
         blocks, rest = divmod(columns.output_size, block)
-        table = [address(TABLE, 4 * word) for word in range(PARAMETER_WORDS + len(self._weight_words))]
+        table = [address(TABLE, 4 * word) for word in range(self._rescaler.words + len(self._weight_words))]
         if rows.output_size * (blocks + bool(rest)) > 2:  # flash costs two more cycles for every read
             slots = [routine.slot() for _ in table]
             copies = [op(f"str {{0}}, {slot}", Value(place)) for slot, place in zip(slots, table, strict=True)]
@@ -142,7 +145,7 @@ class PlanarFilter:
     def _block(self, routine: Routine, outputs: range, table: list[str]) -> None:
         sums = dict(zip(outputs, REGISTERS[::-1], strict=False))
         temporaries = REGISTERS[4 : -len(outputs)]
-        channel = ChannelValues(*map(Value, table[:PARAMETER_WORDS]))
+        bias, *others = map(Value, table[: self._rescaler.words])
         products = [
             (self._weight_for(pair), word, sums[output])
             for output in outputs
@@ -151,11 +154,11 @@ class PlanarFilter:
         steps: list[Operation] = []
         started: set[str] = set()
         for (index, mnemonic), word, total in sorted(products, key=lambda p: (p[0][0] // 2, p[1])):
-            weight, inputs = Value(table[PARAMETER_WORDS + index]), Value(address(PLANE, 4 * word))
-            addend = total if total in started else channel.bias
+            weight, inputs = Value(table[self._rescaler.words + index]), Value(address(PLANE, 4 * word))
+            addend = total if total in started else bias
             steps.append(op(f"{mnemonic} {{0}}, {{1}}, {{2}}, {{3}}", total, inputs, weight, addend))
             started.add(total)
-        steps += requantise(list(sums.values()), channel, self.scaling)
+        steps += self._rescaler.operations(list(sums.values()), others)
         steps += [op(f"strb {{0}}, {address(OUTPUT, x * len(self.weights))}", total) for x, total in sums.items()]
         routine.schedule(steps, temporaries)
 

@@ -70,6 +70,11 @@ class Product(ABC):
         return False
 
     @property
+    def _leading_words(self) -> int:
+        """How many of a block's parameters come before its weights."""
+        return 0
+
+    @property
     def _straight_copies(self) -> int:
         """Code that runs once costs more to fetch than a short loop does to go round."""
         return 4 if self.pixels == 1 else 16
@@ -87,8 +92,8 @@ class Product(ABC):
         group, block = self.group_channels, self.block_channels
         starts = np.arange(0, len(self.weights), group)[:, None] + np.minimum(np.arange(0, group, block), group - block)
         members = starts.reshape(-1, 1) + np.arange(block)
-        parts = (self._weight_words()[members].transpose(0, 2, 1), self._parameter_words(members))
-        return np.hstack([part.reshape(len(members), -1) for part in parts])
+        before, after = np.hsplit(self._parameter_words(members), [self._leading_words])
+        return np.hstack([before, self._weight_words()[members].transpose(0, 2, 1).reshape(len(members), -1), after])
 
     def widen(self, rows: int, row_words: int, *, rows_are_pixels: bool) -> Routine:
         """Fills the tile from `rows` runs of bytes, `pitch` apart: one pixel's patch, or a pixel each."""

@@ -47,13 +47,12 @@ def _nearly_dead_channel(scaling: OutputScaling, channel: int, bias: int, low: i
 
 @dataclass(frozen=True)
 class ChannelValues:
-    bias: Value
-    multiplier: Value
-    addend: Value
-    shift: Value
+    multiplier: Value | str
+    addend: Value | str
+    shift: Value | str
 
 
-def requantise(accumulators: Sequence[str], channel: ChannelValues, scaling: OutputScaling) -> list[Operation]:
+def requantise(accumulators: Sequence[Value | str], channel: ChannelValues, scaling: OutputScaling) -> list[Operation]:
     """Each accumulator holds twice its biased sum, and ends up holding the int8 result."""
     if scaling.low >= scaling.zero_point:
         steps = [op("smmlar {0}, {0}, {1}, {2}", a, channel.multiplier, channel.addend) for a in accumulators]

@@ -6,9 +6,9 @@ channels, and the 16 sums give the outputs. The filters' halves are left to the 
 
 from dataclasses import dataclass
 
-from codegen.kernels.scaling import OutputScaling
 from codegen.thumb.assembly import REGISTERS, Operation, Routine, Value, address, op
-from codegen.thumb.requantise import PARAMETER_WORDS, ChannelValues, requantise
+from codegen.thumb.requantise import PARAMETER_WORDS
+from codegen.thumb.rescaler import Rescaler
 
 POSITIONS = 16
 BLOCK_CHANNELS = 2
@@ -85,7 +85,7 @@ class Winograd:
         )
         return routine
 
-    def finish(self, scaling: OutputScaling, channels: int, output_width: int) -> Routine:
+    def finish(self, rescaler: Rescaler, channels: int, output_width: int) -> Routine:
         """From a block's sums to its channels of every tile's four pixels."""
         routine = Routine("finish", ["const int32_t *sums", "const int32_t *parameters", "int8_t *output"])
         rows, operations = [], []
@@ -102,9 +102,10 @@ class Winograd:
                     text = "add {0}, {0}, {1}, lsl #1" if row == 0 else "sub {0}, {0}, {1}, lsl #1"
                     operations.append(op(text, upper if row == 0 else lower, m[column]))
         totals = REGISTERS[-4:]
-        values = ChannelValues(*(Value(address("r1", 4 * word)) for word in range(PARAMETER_WORDS)))
-        operations += [op("add {0}, {1}, {0}, asr #1", total, values.bias) for total in totals]
-        operations += requantise(totals, values, scaling)
+        bias, *others = (Value(address("r1", 4 * word)) for word in range(rescaler.words))
+        raising = f"lsl #{rescaler.scale_bits - 2}" if rescaler.scale_bits >= 2 else "asr #1"  # of four times the sum
+        operations += [op(f"add {{0}}, {{1}}, {{0}}, {raising}", total, bias) for total in totals]
+        operations += rescaler.operations(totals, others)
         for pixel, total in zip((0, 1, output_width, output_width + 1), totals, strict=True):
             operations.append(op(f"strb {{0}}, {address('r2', pixel * channels)}", total))
         with routine.repeat(BLOCK_CHANNELS, "r3", on_stack=True):

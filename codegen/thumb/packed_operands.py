@@ -1,0 +1,141 @@
+"""Packs inputs and taps two to a word in RAM, for the convolution of packed.py."""
+
+import numpy as np
+
+from codegen.thumb.assembly import MAX_OFFSET_BYTES, REGISTERS, Operation, Routine, Value, address, op
+from codegen.thumb.packed import BLOCK_CHANNELS, Line, PackedFilter, PixelPair
+
+SOURCE, TARGET = "r0", "r1"
+ROUND_WORDS = 8  # of inputs
+ROUND_TAPS = 24  # of a channel
+
+Tap = tuple[int, int, int]  # a channel of the block, a unit, and a tap of its row
+
+
+def first_pixel(packed: PackedFilter, line: Line) -> int:
+    pixels = (pixel for phase in packed.pixel_pairs(line) for pair in phase for pixel in pair)
+    return min((pixel for pixel in pixels if pixel is not None), default=0)
+
+
+class InputPacker:
+    """Makes the units of one row of the input, for one line. Its source is the line's `first_pixel`."""
+
+    def __init__(self, packed: PackedFilter, line: Line, channels: int, zero_point: int) -> None:
+        self.routine = Routine("pack_inputs", ["const int8_t *source", "int32_t *target"])
+        self._channels, self._field_bits = channels, packed.field_bits
+        self._pixel = origin = first_pixel(packed, line)  # where the source points
+        self._word = 0  # the next of the unit, counted from where the target points
+        pair_pixels = 2 * packed.output_step * packed.columns.stride
+        size = max(1, min(ROUND_WORDS, MAX_OFFSET_BYTES // (pair_pixels * channels)))
+        self.routine.set("r12", zero_point)
+        with self.routine.repeat(channels, "r2"):
+            for pairs in packed.pixel_pairs(line):
+                whole = [index for index, pair in enumerate(pairs) if None not in pair]
+                rounds = len(whole) // size if len(whole) >= 2 * size else 0
+                if rounds:
+                    self._straight(pairs[: whole[0]], size)
+                    self._looped(pairs[whole[0] :][:size], rounds, pair_pixels * size)
+                self._straight(pairs[whole[0] + rounds * size :] if rounds else pairs, size)
+            self.routine.advance(SOURCE, (origin - self._pixel) * channels + 1)
+            self.routine.advance(TARGET, 4 * self._word)
+
+    def _straight(self, pairs: list[PixelPair], size: int) -> None:
+        for start in range(0, len(pairs), size):
+            self._reach(pairs[start : start + size])
+            self._pack(pairs[start : start + size])
+
+    def _looped(self, pairs: list[PixelPair], rounds: int, round_pixels: int) -> None:
+        self._reach(pairs)
+        with self.routine.repeat(rounds, "r3"):
+            self._pack(pairs)
+            self.routine.advance(SOURCE, round_pixels * self._channels)
+            self.routine.advance(TARGET, 4 * len(pairs))
+        self._pixel += rounds * round_pixels
+        self._word -= len(pairs)
+
+    def _reach(self, pairs: list[PixelPair]) -> None:
+        pixels = [pixel for pair in pairs for pixel in pair if pixel is not None]
+        if pixels and not all(0 <= (pixel - self._pixel) * self._channels <= MAX_OFFSET_BYTES for pixel in pixels):
+            self.routine.advance(SOURCE, (pixels[0] - self._pixel) * self._channels)
+            self._pixel = pixels[0]
+
+    def _pack(self, pairs: list[PixelPair]) -> None:
+        operations = []
+        for pair in pairs:
+            parts = [
+                "r12" if pixel is None else Value(address(SOURCE, (pixel - self._pixel) * self._channels), "ldrsb")
+                for pixel in pair
+            ]
+            text = f"add lr, {{0}}, {{1}}, lsl #{self._field_bits}; str lr, {address(TARGET, 4 * self._word)}"
+            operations.append(op(text, *parts))
+            self._word += 1
+        self.routine.schedule(operations, REGISTERS[4:12])
+
+
+class WeightPacker:
+    """In flash a tap is a byte. In RAM a block has its words by unit, pair of taps and channel, then its parameters."""
+
+    def __init__(self, packed: PackedFilter) -> None:
+        self._packed = packed
+        self._round_units = max(1, ROUND_TAPS // (2 * packed.columns.kernel)) * 2
+        self._rounds, self._last_units = divmod(packed.units, self._round_units)
+
+    def _words(self, units: int) -> list[tuple[Tap | None, Tap]]:
+        """The high and the low tap of each."""
+        return [
+            (None if high is None else (channel, unit, high), (channel, unit, low))
+            for unit in range(units)
+            for low, high in self._packed.tap_pairs
+            for channel in range(BLOCK_CHANNELS)
+        ]
+
+    def _bytes(self, units: int) -> list[Tap]:
+        """A high tap is quickest to take from the top of a word."""
+        words = self._words(units)
+        taps, highs = [tap for word in words for tap in word if tap], {high for high, _ in words}
+        taps += taps[-1:] * (-len(taps) % 4)
+        return [tap for start in range(0, len(taps), 4) for tap in sorted(taps[start:][:4], key=highs.__contains__)]
+
+    def stream(self) -> np.ndarray:
+        """A row of words for each block."""
+        packed, members, size = self._packed, self._packed.members, self._round_units
+        one_round, last = (np.array(self._bytes(units), int).reshape(-1, 3) for units in (size, self._last_units))
+        shifts = np.outer(np.arange(self._rounds + 1), [0, size, 0])
+        channels, units, taps = np.vstack([*(one_round + shifts[:-1, None]), last + shifts[-1]]).T
+        content = np.ascontiguousarray(packed.weights[members[:, channels], units, taps])
+        return np.hstack([content.view(np.int32), packed.rescaler.table[members].reshape(len(members), -1)])
+
+    def routine(self) -> Routine:
+        routine, packed = Routine("pack_weights", ["const int32_t *source", "int32_t *target"]), self._packed
+        routine.set("r12", -1 << packed.field_bits)
+        if self._rounds:
+            with routine.repeat(self._rounds, "r2"):
+                routine.schedule(self._operations(self._round_units), REGISTERS[4:10])
+                routine.advance(SOURCE, len(self._bytes(self._round_units)))
+                routine.advance(TARGET, 4 * self._round_units * packed.unit_weight_words)
+        operations = self._operations(self._last_units)
+        source, target = len(self._bytes(self._last_units)), 4 * self._last_units * packed.unit_weight_words
+        for offset in range(0, 4 * BLOCK_CHANNELS * packed.rescaler.words, 4):
+            word = Value(address(SOURCE, source + offset))
+            operations.append(op(f"str {{0}}, {address(TARGET, target + offset)}", word))
+        routine.schedule(operations, REGISTERS[4:10])
+        return routine
+
+    def _operations(self, units: int) -> list[Operation]:
+        places, bits, operations = self._bytes(units), self._packed.field_bits, []
+
+        def find(tap: Tap) -> tuple[Value, int]:
+            word, byte = divmod(places.index(tap), 4)
+            return Value(address(SOURCE, 4 * word)), 8 * byte
+
+        for index, (high, low) in enumerate(self._words(units)):
+            word, rotation = find(low)
+            if high is None:
+                operations.append(op(f"sxtb r3, {{0}}, ror #{rotation}", word))
+            else:
+                other, place = find(high)
+                text = f"sxtb r3, {{0}}, ror #{place}; lsls r3, r3, #{bits}"
+                operations.append(op(f"and r3, r12, {{0}}, asr #{24 - bits}" if place == 24 else text, other))
+                operations.append(op(f"sxtab r3, r3, {{0}}, ror #{rotation}", word))
+            operations.append(op(f"str r3, {address(TARGET, 4 * index)}"))
+        return operations

@@ -12,6 +12,11 @@ from codegen.step import Target
 from tests.support import assert_equals_tflm
 
 
+@pytest.fixture(autouse=True)
+def without_a_rival(monkeypatch):
+    monkeypatch.setattr("codegen.kernels.methods.packed_layouts", lambda layer: [])
+
+
 def with_idle_ram(size_bytes):
     """A model whose first layer leaves that much RAM to the next."""
     builder = ModelBuilder(0)

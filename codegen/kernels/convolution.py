@@ -44,7 +44,7 @@ def _step(layer: Filter, target: Target) -> Step:
         for kernel in (stepwise_step, planar_step) if layer.is_depthwise else (fir_step, matrix_step):
             with suppress(OutOfReachError):
                 step = kernel(layer)
-                step.faster = partial(faster_step, layer, step.cycles) if layer.is_plain_int8 else None
+                step.faster = partial(faster_step, layer, step.cycles) if step.cycles else None
                 return step
     return _portable_step(layer)
 

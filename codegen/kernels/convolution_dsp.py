@@ -1,5 +1,6 @@
 """Steps that drive the assembly routines."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -14,7 +15,7 @@ from codegen.thumb.fir import Fir
 from codegen.thumb.float_planar import FloatPlanarFilter
 from codegen.thumb.float_product import FloatProduct
 from codegen.thumb.integer_product import Int8Product, IntegerProduct, SharedInt8Product
-from codegen.thumb.planar import PlanarFilter
+from codegen.thumb.planar import BLOCK_OUTPUTS, PlanarFilter
 from codegen.thumb.product import Product
 from codegen.thumb.stepwise import StepwiseFilter
 
@@ -142,27 +143,37 @@ def _step(
     )
 
 
+def _quickest_planar(layer: Filter) -> tuple[Routine, PlanarFilter]:
+    weights, choices = layer.kernel[:, :, 0], []
+    for block_outputs in BLOCK_OUTPUTS:
+        with suppress(OutOfReachError):
+            planar = PlanarFilter(layer.window, weights, layer.depthwise_rescaler, block_outputs)
+            choices.append((planar.routine(layer.input_channels), planar))
+    if not choices:
+        raise OutOfReachError
+    return min(choices, key=lambda choice: choice[0].cycles + len(choice[0].lines))
+
+
 def planar_step(layer: Filter) -> Step:
     planar: PlanarFilter | FloatPlanarFilter
     if layer.source.dtype == np.float32:
         planar = FloatPlanarFilter(layer.window, layer.channels, layer.bounds)
+        routine, table = planar.routine(), np.column_stack([layer.kernel[:, :, 0], layer.bias])
+        template = "convolution_float_planar.c.j2"
     elif layer.source.dtype == np.int8:
-        planar = PlanarFilter(layer.window, layer.kernel[:, :, 0], layer.bias_for_raw_inputs, layer.scaling)
+        routine, planar = _quickest_planar(layer)
+        table, template = planar.table(), "convolution_planar.c.j2"
     else:
         raise OutOfReachError
     if planar.plane_words > layer.source.size + 256:  # a wide dilation, nearly all padding
         raise OutOfReachError
-    if isinstance(planar, PlanarFilter):
-        routine, table, template = planar.routine(layer.input_channels), planar.table(), "convolution_planar.c.j2"
-    else:
-        table = np.column_stack([layer.kernel[:, :, 0], layer.bias])
-        routine, template = planar.routine(), "convolution_float_planar.c.j2"
     in_place = layer.channels == layer.input_channels and layer.operator.output.size <= layer.source.size
     return Step(
         body=render(template, layer=layer, planar=planar, name=routine.name),
         reads={"input": layer.source, "table": table},
         writes={"output": layer.operator.output},
         scratch_bytes=4 * planar.plane_words,
+        cycles=routine.cycles + len(routine.lines) + planar.plane_words,
         overlaps={layer.source: Overlap(exactly=True)} if in_place else {},
         definitions=[routine.definition],
     )

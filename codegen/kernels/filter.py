@@ -9,8 +9,9 @@ from tflite import TensorType
 from codegen.fixed_point import activation_range
 from codegen.graph import Operator, Tensor, require
 from codegen.kernels.checks import common_type, require_size
-from codegen.kernels.scaling import OutputScaling
+from codegen.kernels.scaling import OutputScaling, sum_bounds
 from codegen.kernels.window import Window
+from codegen.thumb.rescaler import Rescaler
 
 
 @dataclass(frozen=True)
@@ -112,6 +113,11 @@ class Filter:
     def bias_for_raw_inputs(self) -> np.ndarray:
         """The bias when inputs keep their zero point, and padding is filled with it."""
         return self.bias - self.source.zero_point * self.kernel.sum(axis=(1, 2), dtype=np.int64)
+
+    @cached_property
+    def depthwise_rescaler(self) -> Rescaler:
+        """Those kernels keep 16 bits for a weight, and so can raise it by up to eight."""
+        return Rescaler.of(self.scaling, self.bias_for_raw_inputs, sum_bounds(self.kernel[:, :, 0]), range(2, 9))
 
     def lead_bytes(self, pixels_read_ahead: int = 0) -> int:
         size = self.source.dtype.itemsize

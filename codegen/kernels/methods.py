@@ -1,10 +1,11 @@
-"""Chooses among the methods that need fewer multiplications but more RAM, by their estimated cycles."""
+"""Chooses among the methods that may need more RAM than a layer's plain kernel, by their estimated cycles."""
 
 from contextlib import suppress
 from typing import Protocol
 
 from codegen.kernels.filter import Filter
 from codegen.kernels.packed import packed_layouts
+from codegen.kernels.patches import patch_layouts
 from codegen.kernels.winograd import winograd_layouts
 from codegen.step import Room, Step
 from codegen.thumb.assembly import OutOfReachError
@@ -41,7 +42,8 @@ def faster_step(layer: Filter, cycles_to_beat: float, room: Room) -> Step | None
         growth = max(0, ram_bytes(layout) - room.idle_bytes) / max(1, room.most_bytes - room.idle_bytes)
         return layout.cycles * (LEAST_GAIN + GAIN_FOR_ALL_RAM * growth)
 
-    layouts: list[Layout] = [*winograd_layouts(layer), *packed_layouts(layer)]
+    methods = (patch_layouts,) if layer.is_depthwise else (winograd_layouts, packed_layouts)
+    layouts: list[Layout] = [layout for method in methods for layout in method(layer)]
     useful = [layout for layout in layouts if ram_bytes(layout) <= room.most_bytes and cost(layout) < cycles_to_beat]
     for layout in sorted(useful, key=cost)[:MAX_ATTEMPTS]:
         with suppress(OutOfReachError):

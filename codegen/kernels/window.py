@@ -62,6 +62,10 @@ class Axis:
     def is_identity(self) -> bool:
         return self.kernel == 1 and self.input_size == self.output_size and not self.is_padded
 
+    def first_read(self, output: int) -> int:
+        """No output from this one on reads an element before it."""
+        return max(0, output * self.stride - self.padding)
+
     @property
     def starts(self) -> np.ndarray:
         return np.arange(self.output_size) * self.stride - self.padding

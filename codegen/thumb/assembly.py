@@ -15,6 +15,7 @@ from codegen.rendering import render
 
 REGISTERS = (*(f"r{number}" for number in range(13)), "lr")
 MAX_OFFSET_BYTES = 4095
+BRANCH_CYCLES, FLASH_WAIT_CYCLES = 3, 2
 
 
 class OutOfReachError(Exception):
@@ -52,12 +53,30 @@ class Routine:
 
     purpose: str
     parameters: Sequence[str]
+    flash_pointer: str = ""  # the register through which it reads constants
     lines: list[str] = field(default_factory=list)
+    cycles: float = 0  # an estimate for one call, if its loops are all counted
     frame_words: int = 0
     _labels: int = 0
+    _rounds: int = 1
 
     def emit(self, *lines: str) -> None:
-        self.lines += lines
+        for line in lines:
+            self.cycles += self._rounds * self._line_cycles(line)
+            self.lines.append(line)
+
+    def _line_cycles(self, line: str) -> int:
+        if line.startswith(("ldr", "vldr")):
+            starts_run = not (self.lines and self.lines[-1].startswith(("ldr", "vldr")))
+            return 1 + starts_run + FLASH_WAIT_CYCLES * (f"[{self.flash_pointer}," in line)
+        return BRANCH_CYCLES if line.startswith("bne") else not line.endswith(":")
+
+    @contextmanager
+    def counted(self, rounds: int) -> Iterator[None]:
+        """Tells the estimate that the body runs so many times."""
+        outer, self._rounds = self._rounds, self._rounds * rounds
+        yield
+        self._rounds = outer
 
     def slot(self) -> str:
         """The address of a new word on the stack."""
@@ -89,9 +108,10 @@ class Routine:
             return
         label, slot = self.label(), self.slot() if on_stack else ""
         self.set(counter, count)
-        self.emit(f"{label}:", *([f"str {counter}, {slot}"] if on_stack else []))
-        yield
-        self.emit(*([f"ldr {counter}, {slot}"] if on_stack else []), f"subs {counter}, #1", f"bne {label}b")
+        with self.counted(count):
+            self.emit(f"{label}:", *([f"str {counter}, {slot}"] if on_stack else []))
+            yield
+            self.emit(*([f"ldr {counter}, {slot}"] if on_stack else []), f"subs {counter}, #1", f"bne {label}b")
 
     def schedule(
         self, operations: Sequence[Operation], temporaries: Sequence[str], *, result_registers: int = 0

@@ -21,6 +21,10 @@ class UnsupportedError(ModelError):
     """The file is sound, but the compiler has no kernel for something in it."""
 
 
+class EndlessLoopError(ModelError):
+    """A WHILE that has not ended after more work than any board is given time for."""
+
+
 def require(condition: object, problem: str) -> None:
     if not condition:
         raise ModelError(problem)
@@ -39,6 +43,7 @@ class Tensor:
     initial: np.ndarray | None = None  # what a variable holds at the start, if not zero
     foreign_type: str = ""  # one that NumPy lacks, such as "string" or "resource"
     was_int4: bool = False  # in the file; here its values are int8
+    was_outside: bool = False  # its data lay after the file's tables
     has_free_sizes: bool = False  # then `shape` is a guess until its operator has been lowered
     is_pruned: bool = False  # the device holds only some of its channels
 

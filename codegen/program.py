@@ -61,7 +61,7 @@ class _Linker:
 
     def _call(self, name: str, time: int, step: Step) -> str:
         if step.control:
-            return step.control.value.format(*map(self._address, step.reads.values()))
+            return step.control.value.format(*map(self._address, step.reads.values()), work=step.cycles)
         parameters, arguments, spare = [], [], self.spares[time]
         for role, operand in (step.reads | step.writes).items():
             pointer = f"{'' if role in step.writes else 'const '}{c_type(operand.dtype)} *"

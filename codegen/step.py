@@ -16,9 +16,9 @@ class Target(Enum):
 
 
 class Control(Enum):
-    """C that stands between calls. `{}` is the address of a condition."""
+    """C that stands between calls. `{}` is the address of a condition, and `{work}` is a step's `cycles`."""
 
-    LOOP = "for (;;) {{"
+    LOOP = "for (;;) {{ COUNT_ROUND({work});"
     LEAVE_UNLESS = "if (!*({})) break;"
     END_LOOP = "}} /* for */"
     IF = "if (*({})) {{"

@@ -20,6 +20,7 @@ MAX_RANK = 8
 MAX_CALL_DEPTH = 8
 MAX_NAME_CHARACTERS = 200
 BUILTIN_CODE_SLOT = 10  # of the fourth field, in the table of an OperatorCode
+EXTERNAL_BUFFER_SLOT = 24  # of the eleventh, in that of a Tensor
 FROM_KERAS = (
     "Convert it with `tf.lite.TFLiteConverter.from_keras_model(keras.saving.load_model(PATH)).convert()`. "
     "For int8, first set the converter's `optimizations` and `representative_dataset`"
@@ -60,7 +61,21 @@ def _text(raw: bytes | None) -> str:
 
 def _buffer(model: Any, index: int) -> np.ndarray:
     require(index < model.BuffersLength(), "the file is damaged: a buffer is missing")
-    return _vector(model.Buffers(index), "Data", MAX_FILE_BYTES, np.uint8)
+    buffer = model.Buffers(index)
+    if _is_outside(model, index):
+        return np.frombuffer(model._tab.Bytes, np.uint8, buffer.Size(), buffer.Offset())
+    return _vector(buffer, "Data", MAX_FILE_BYTES, np.uint8)
+
+
+def _is_outside(model: Any, index: int) -> bool:
+    """Converters for large models put the data after the tables. An offset of 0 or 1 means that there is none."""
+    return model.Buffers(index).Offset() > 1
+
+
+def _number(table: Any, slot: int) -> int:
+    """A 32-bit field that the `tflite` package lacks, or may skip."""
+    place = table._tab.Offset(slot)
+    return struct.unpack_from("<i", table._tab.Bytes, table._tab.Pos + place)[0] if place else 0
 
 
 class _Subgraphs:
@@ -91,6 +106,9 @@ class _Subgraphs:
 
 
 def _graph(model: Any) -> Graph:
+    require(
+        model.Version() == layout.SCHEMA_VERSION, f"its format has the version {model.Version()}, and only 3 is read"
+    )
     require(model.SubgraphsLength(), "the file is damaged: it holds no graph")
     graph = _Subgraphs(model).read(0)
     require(graph.inputs and graph.outputs, "the file is damaged: the model lacks inputs or outputs")
@@ -143,6 +161,7 @@ def _tensor(model: Any, table: Any) -> Tensor:
     name = _text(table.Name())
     require(table.Type() in layout.TYPE_NAMES, f"tensor '{name}' has an unknown type")
     require(table.Sparsity() is None, f"tensor '{name}' is sparse, which is not supported")
+    require(not _number(table, EXTERNAL_BUFFER_SLOT), f"tensor '{name}' is in another file, which is not supported")
     dtype = layout.DTYPES.get(table.Type(), np.dtype(np.uint8))
     shape = tuple(_vector(table, "Shape", MAX_RANK).tolist())
     require(min(shape, default=0) >= 0, f"tensor '{name}' has a negative dimension")
@@ -151,7 +170,9 @@ def _tensor(model: Any, table: Any) -> Tensor:
         f"tensor '{name}' is larger than the limit of {MAX_TENSOR_BYTES >> 20} MB",
     )
     tensor = Tensor(shape, dtype, name=name, is_variable=table.IsVariable())
-    content = _buffer(model, table.Buffer())
+    content = np.zeros(0, np.uint8)
+    if table.Buffer():  # the first buffer stands for none, whatever it holds
+        content, tensor.was_outside = _buffer(model, table.Buffer()), _is_outside(model, table.Buffer())
     if table.Type() == tflite.TensorType.INT4 and len(content):
         require(len(content) == (tensor.size + 1) // 2, f"the file is damaged: tensor '{name}' has the wrong size")
         tensor.dtype = dtype = np.dtype(np.int8)
@@ -165,6 +186,8 @@ def _tensor(model: Any, table: Any) -> Tensor:
     tensor.has_free_sizes = tensor.data is None and -1 in _vector(table, "ShapeSignature", MAX_RANK)
     quantisation = table.Quantization()
     if quantisation is not None and dtype.kind in "iu":
+        # With details, the schema says to ignore the scales.
+        require(not quantisation.DetailsType(), f"tensor '{name}' has a custom or blockwise quantisation")
         channels = max((1, *shape))
         tensor.scales = _vector(quantisation, "Scale", channels, np.float32)
         tensor.zero_points = _vector(quantisation, "ZeroPoint", channels)
@@ -172,6 +195,7 @@ def _tensor(model: Any, table: Any) -> Tensor:
         span = np.iinfo(dtype)
         require(
             np.all(np.isfinite(tensor.scales) & (tensor.scales >= 0))
+            and (len(tensor.scales) > 1 or len(set(tensor.zero_points)) <= 1)
             and np.all((span.min <= tensor.zero_points) & (tensor.zero_points <= span.max)),
             f"the file is damaged: tensor '{name}' has an impossible scale or zero point",
         )
@@ -184,10 +208,14 @@ def _unpacked_int4(content: np.ndarray) -> np.ndarray:
 
 
 def _builtin_code(code: Any) -> int:
-    """The larger of the two fields, as in TensorFlow. The `tflite` package's accessor may skip the newer one."""
-    place = code._tab.Offset(BUILTIN_CODE_SLOT)
-    newer = struct.unpack_from("<i", code._tab.Bytes, code._tab.Pos + place)[0] if place else 0
-    return max(newer, code.DeprecatedBuiltinCode())
+    """The larger of the two fields, as in TensorFlow."""
+    return max(_number(code, BUILTIN_CODE_SLOT), code.DeprecatedBuiltinCode())
+
+
+def _custom_kind(code: Any) -> str:
+    """A custom operator is never the built-in one of that name."""
+    name = _text(code.CustomCode())
+    return f"custom {name}" if name in layout.OPERATOR_NAMES.values() else name
 
 
 def _operator(model: Any, table: Any, tensors: dict[int, Tensor]) -> Operator:
@@ -196,7 +224,7 @@ def _operator(model: Any, table: Any, tensors: dict[int, Tensor]) -> Operator:
     number = _builtin_code(code)
     kind = layout.OPERATOR_NAMES.get(number, f"BUILTIN_{number}")
     operator = Operator(
-        kind=_text(code.CustomCode()) if kind == "CUSTOM" else kind,
+        kind=_custom_kind(code) if kind == "CUSTOM" else kind,
         inputs=[None if i == -1 else tensors[i] for i in _vector(table, "Inputs", MAX_OPERANDS)],
         outputs=[tensors[i] for i in _vector(table, "Outputs", MAX_OPERANDS)],
         intermediates=[tensors[i] for i in _vector(table, "Intermediates", MAX_OPERANDS)],
@@ -204,6 +232,8 @@ def _operator(model: Any, table: Any, tensors: dict[int, Tensor]) -> Operator:
     stored = table.BuiltinOptions()
     if stored is not None and table.BuiltinOptionsType():
         operator.options_table = layout.OPTIONS_TABLES.get(table.BuiltinOptionsType(), "")
+    if operator.options_table in layout.OPTION_OWNERS and kind not in layout.OPTION_OWNERS[operator.options_table]:
+        operator.options_table = ""  # TensorFlow Lite takes no notice of another operator's options
     if operator.options_table:
         options = getattr(tflite, operator.options_table)()
         options.Init(stored.Bytes, stored.Pos)

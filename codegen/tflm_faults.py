@@ -19,6 +19,8 @@ def tflm_fault(declared: Graph) -> str | None:
 
 def _operator_fault(operator: Operator) -> str | None:
     source, widths = operator.optional_input(0), operator.optional_input(2)
+    if any(tensor and tensor.was_outside for tensor in operator.inputs):
+        return "it does not find weights that are stored after the file's tables"
     if operator.kind == "SPACE_TO_BATCH_ND" and widths and (widths.data is None or widths.data.any()):
         return "it pads a SPACE_TO_BATCH_ND with a value that it never sets"
     if source is None or len(source.scales) != 1 or len(operator.outputs) != 1:

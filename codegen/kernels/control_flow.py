@@ -7,6 +7,8 @@ from codegen.graph import Graph, Operator, Tensor, require
 from codegen.kernels import movement
 from codegen.step import Alias, Control, Expansion, Lowered, Step, Target
 
+OPERATOR_WORK = 8
+
 
 def loop(operator: Operator, target: Target) -> Expansion:
     """The operator's outputs carry the values from round to round."""
@@ -27,7 +29,9 @@ def loop(operator: Operator, target: Target) -> Expansion:
         updates.append(_overwrite(carried, new))
     test = [*_call(condition, operator.outputs), _control(Control.LEAVE_UNLESS, condition.outputs[0])]
     one_round = [*test, *_call(body, operator.outputs), *staging, *updates]
-    return Expansion([*before, _control(Control.LOOP), *one_round, _control(Control.END_LOOP)])
+    opening = _control(Control.LOOP)
+    opening.options["Work"] = sum(map(_work, one_round))
+    return Expansion([*before, opening, *one_round, _control(Control.END_LOOP)])
 
 
 def choice(operator: Operator, target: Target) -> Expansion:
@@ -40,6 +44,13 @@ def choice(operator: Operator, target: Target) -> Expansion:
     otherwise = [*_call(second, arguments), *map(_overwrite, operator.outputs, second.outputs)]
     opening = _control(Control.IF, operator.input())
     return Expansion([opening, *then, _control(Control.ELSE), *otherwise, _control(Control.END_IF)])
+
+
+def _work(operator: Operator) -> int:
+    """Fewer cycles than a board needs for it, but not by much."""
+    if operator.kind == "SAME_AS":
+        return 0
+    return OPERATOR_WORK + operator.multiply_adds // 2 + sum(tensor.size for tensor in operator.outputs)
 
 
 def _call(graph: Graph, arguments: Sequence[Tensor]) -> list[Operator]:
@@ -76,7 +87,7 @@ def same_as(operator: Operator, target: Target) -> Alias:
 
 
 def control(operator: Operator, target: Target) -> Step:
-    step = Step("", {}, {}, control=operator.options["Control"])
+    step = Step("", {}, {}, control=operator.options["Control"], cycles=operator.options.get("Work", 0))
     if operator.inputs:
         require(operator.input().dtype == bool and operator.input().size == 1, "its condition must be one boolean")
         step.reads["condition"] = operator.input()

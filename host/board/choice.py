@@ -4,10 +4,12 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, Literal
 
+UNLIMITED = "unlimited"  # the virtual board, with memory for any model
+
 
 @dataclass(frozen=True)
 class BoardChoice:
-    board: str = "auto"  # or "virtual", "virtual:FILE", "renode", a port, a serial number
+    board: str = "auto"  # or "virtual", "virtual:FILE", UNLIMITED, "renode", a port, a serial number
     ppk2: str = "auto"  # or "none", a port, a serial number
     ppk2_mode: Literal["source", "ampere"] = "source"
     millivolts: int | None = None

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from host.board import discovery, hardware
-from host.board.choice import BoardChoice
+from host.board.choice import UNLIMITED, BoardChoice
 from host.board.client import Runner, WrongFirmwareError
 from host.board.renode.emulator import start_renode
 from host.board.specs import REFERENCE_BOARD, BoardSpec, board_spec, board_specs
@@ -47,7 +47,9 @@ class Board:
 @contextmanager
 def open_board(choice: BoardChoice) -> Iterator[Board]:
     attached = discovery.board_ports() if choice.board == "auto" else []
-    is_simulated = choice.board.startswith(FITTED_PREFIX) or (choice.board in ("auto", *EXPLANATIONS) and not attached)
+    is_simulated = choice.board.startswith(FITTED_PREFIX) or (
+        choice.board in ("auto", UNLIMITED, *EXPLANATIONS) and not attached
+    )
     if is_simulated and choice.ppk2 not in ("auto", "none"):
         raise InputError("--ppk2 names a real PPK2, but no real board is attached or chosen")
     if choice.firmware and choice.board != "renode":
@@ -71,6 +73,8 @@ def _virtual(choice: BoardChoice) -> Board:
     else:
         fit_file = None
         spec = board_spec(REFERENCE_BOARD)
+    if choice.board == UNLIMITED:
+        spec = spec.without_memory_limits()
     millivolts = hardware.safe_millivolts(choice.millivolts, [spec])
     machine = VirtualMachine(spec)
     kit = None

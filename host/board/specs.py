@@ -1,7 +1,7 @@
 """Reads the data in `boards/`."""
 
 import tomllib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from host.records.errors import InputError
@@ -11,6 +11,7 @@ PACKAGE_DATA = Path(__file__).with_name("files")  # a wheel has boards/ and zeph
 BOARDS = (PACKAGE_DATA if PACKAGE_DATA.exists() else PROJECT_ROOT) / "boards"
 FIRMWARE = BOARDS.with_name("zephyr_app")
 REFERENCE_BOARD = "nrf52840dk"
+AMPLE_BYTES = 128 << 20  # twice the largest file, and the largest tensor
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,18 @@ class BoardSpec:
         if self.simulation is None:
             raise InputError(f"the {self.title} cannot be simulated: boards/{self.name} has no [simulation] data")
         return self.simulation
+
+    def without_memory_limits(self) -> "BoardSpec":
+        """For simulation. The timings stay the same."""
+        chip = self.simulated_chip()
+        return replace(
+            self,
+            title=f"{self.title} without memory limits",
+            flash_bytes=self.flash_bytes + AMPLE_BYTES,
+            store_bytes=self.store_bytes + AMPLE_BYTES,
+            arena_bytes=self.arena_bytes + AMPLE_BYTES,
+            simulation=replace(chip, ram_bytes=chip.ram_bytes + AMPLE_BYTES),
+        )
 
     def current_factor(self, millivolts: int) -> float:
         """Relative to the default voltage. A DC/DC converter keeps the power the same, a linear one the current."""

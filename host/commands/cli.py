@@ -29,7 +29,9 @@ COMMANDS = {
     "node": "host.node",
     "doctor": "host.doctor",
 }
-BOARD_HELP = "auto (default: an attached board, else virtual), virtual, virtual:FILE, renode, a port or serial number"
+BOARD_HELP = (
+    "auto (default: an attached board, else virtual), virtual, virtual:FILE, unlimited, renode, a port or serial number"
+)
 CHECK_FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from codegen.blob import build_blob
-from codegen.graph import Graph, UnsupportedError, require
+from codegen.graph import Graph, ModelError, UnsupportedError, require
 from codegen.lowering import require_not_hybrid
 from codegen.program import Program, compile_graph
 from codegen.step import Target
@@ -15,6 +15,10 @@ from host.records.errors import InputError
 ENGINES = ("compiled", "tflm")
 HOPELESS_FACTOR = 4  # what is this much too large is refused without the work of compiling it
 WEIGHTED_OPERATORS = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "TRANSPOSE_CONV")
+
+
+class TooLargeError(ModelError):
+    """The model does not fit the board's memory."""
 
 
 @dataclass(frozen=True)
@@ -75,5 +79,5 @@ def _require_room(board: Identity, in_ram: bool, image_bytes: int, arena_bytes: 
         ("flash", image_bytes * (not in_ram), board.store_bytes),
         ("RAM", arena_bytes + image_bytes * in_ram, board.arena_bytes),
     ):
-        problem = f"it needs {needed_bytes:,} bytes of {memory}, and the board has {available_bytes:,}"
-        require(needed_bytes <= available_bytes, problem)
+        if needed_bytes > available_bytes:
+            raise TooLargeError(f"it needs {needed_bytes:,} bytes of {memory}, and the board has {available_bytes:,}")

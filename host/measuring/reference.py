@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from codegen.audio_front_end import OPERATOR_NAME
-from codegen.graph import Graph, ModelError
+from codegen.graph import EndlessLoopError, Graph, ModelError
 from codegen.native import NativeModel
 from codegen.tflite_reader import parse_graph
 from codegen.tflm_faults import tflm_fault
@@ -30,6 +30,17 @@ def reference_outputs(
         return None
     reason = f" (TFLM is wrong for this model: {fault})" if fault else ""
     return f"evoboard's portable C on this computer{reason}", [values[0] for values in outputs]
+
+
+def require_loops_to_end(graph: Graph, inputs: Sequence[np.ndarray]) -> None:
+    """This computer finds that out long before a board, or TFLM, is given up on."""
+    if any(operator.kind == "WHILE" for operator in graph.all_operators):
+        try:
+            NativeModel(graph).run([np.asarray(values)[None] for values in inputs])
+        except EndlessLoopError:
+            raise
+        except ModelError:  # only the tflm engine can run it
+            return
 
 
 def agree(actual: bytes, expected: np.ndarray) -> bool:

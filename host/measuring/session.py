@@ -14,7 +14,7 @@ from host.board.connection import Board
 from host.measuring.deployment import Deployment
 from host.measuring.energy import measure_energy
 from host.measuring.inputs import random_inputs
-from host.measuring.reference import agree, reference_outputs
+from host.measuring.reference import agree, reference_outputs, require_loops_to_end
 from host.power.kit import Capture
 from host.records.measurement import LayerCost, Measurement
 
@@ -32,6 +32,7 @@ def measure(
 ) -> Measurement:
     """Without `thorough`, there is no check of the outputs and no table of layers."""
     session = _Session(board, model, inputs or random_inputs(model.graph))
+    require_loops_to_end(model.graph, session.inputs)
     for _ in range(UPLOAD_ATTEMPTS - 1):
         try:
             return session.measure(thorough, on_capture)

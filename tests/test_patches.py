@@ -21,6 +21,7 @@ kernels = st.tuples(st.just(1), st.integers(2, 13)) | pairs(1, 4)
 
 @given(
     seeds,
+    st.sampled_from(["int8", "int8", "float32"]),
     st.tuples(st.integers(1, 9), st.integers(2, 70)),
     kernels,
     st.just((1, 1)) | pairs(1, 3),
@@ -29,8 +30,8 @@ kernels = st.tuples(st.just(1), st.integers(2, 13)) | pairs(1, 4)
     st.integers(2, 70),
     activations,
 )
-def test_shapes(virtual_board, seed, size, kernel, stride, dilation, padding, channels, activation):
-    builder = ModelBuilder(seed)
+def test_shapes(virtual_board, seed, dtype, size, kernel, stride, dilation, padding, channels, activation):
+    builder = ModelBuilder(seed, dtype)
     if padding == Padding.VALID:
         size = tuple(n + (k - 1) * d for n, k, d in zip(size, kernel, dilation, strict=True))
     source = builder.input(1, *size, channels)

@@ -22,6 +22,7 @@ from codegen.thumb.stepwise import StepwiseFilter
 MIN_TILES_TO_STAGE = 3  # copying a word to RAM costs about as much as two reads from flash lose
 STRIP_BYTES = 2048
 MAX_FIR_TAPS = 64
+FLOAT_COPY_CYCLES = 3.5  # an estimate, for a value that C copies to a plane
 # Estimates for choosing between tiles and strips: a word of a block's weights by pixels, and a word of input.
 PRODUCT_CYCLES, WIDENING_CYCLES, CALL_CYCLES, OUTPUT_CYCLES = (0, 15, 21, 28, 36), 5.5, 45, 7
 
@@ -160,9 +161,11 @@ def planar_step(layer: Filter) -> Step:
         planar = FloatPlanarFilter(layer.window, layer.channels, layer.bounds)
         routine, table = planar.routine(), np.column_stack([layer.kernel[:, :, 0], layer.bias])
         template = "convolution_float_planar.c.j2"
+        cycles = layer.channels * (routine.cycles + CALL_CYCLES) + FLOAT_COPY_CYCLES * layer.source.size
     elif layer.source.dtype == np.int8:
         routine, planar = _quickest_planar(layer)
         table, template = planar.table(), "convolution_planar.c.j2"
+        cycles = routine.cycles
     else:
         raise OutOfReachError
     if planar.plane_words > layer.source.size + 256:  # a wide dilation, nearly all padding
@@ -173,7 +176,7 @@ def planar_step(layer: Filter) -> Step:
         reads={"input": layer.source, "table": table},
         writes={"output": layer.operator.output},
         scratch_bytes=4 * planar.plane_words,
-        cycles=routine.cycles + len(routine.lines) + planar.plane_words,
+        cycles=cycles + len(routine.lines) + planar.plane_words,
         overlaps={layer.source: Overlap(exactly=True)} if in_place else {},
         definitions=[routine.definition],
     )

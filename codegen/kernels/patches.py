@@ -15,11 +15,13 @@ from codegen.memory_plan import ALIGNMENT_BYTES, Overlap, align
 from codegen.rendering import render
 from codegen.step import Step
 from codegen.thumb.assembly import MAX_OFFSET_BYTES, OutOfReachError, Routine
-from codegen.thumb.patch import PatchFilter, Plan
+from codegen.thumb.float_patch import FloatPatchFilter
+from codegen.thumb.patch import PatchFilter, Plan, runs_of_outputs
 
 MAX_TAPS = 16
 MAX_INSTRUCTIONS = 480  # of a patch
 MAX_KINDS_OF_PATCH = 9
+MAX_FLOAT_PATCH_VALUES = 2**16 - 1  # so that one addition gives the address of any kilobyte
 TRIAL_OUTPUTS = 12
 # Estimates. Code also costs flash, so a kilobyte of it must save a share of the cycles.
 CALL_CYCLES, FETCH_CYCLES, GAIN_PER_INSTRUCTION = 35, 0.7, 0.01 / 256
@@ -50,7 +52,7 @@ def _kinds(axis: Axis, size: int) -> list[list[range]]:
 @dataclass(frozen=True)
 class PatchLayout:
     layer: Filter
-    patch: PatchFilter
+    patch: PatchFilter | FloatPatchFilter
     height: int
     width: int
 
@@ -85,9 +87,10 @@ class PatchLayout:
     @cached_property
     def lead_bytes(self) -> int:
         """The fewest whole pixels with which no output overwrites what a later one reads. Channels keep apart."""
-        rows, columns, channels = self.layer.window.rows, self.layer.window.columns, self.layer.channels
+        rows, columns = self.layer.window.rows, self.layer.window.columns
+        pixel_bytes = self.layer.channels * self.layer.source.dtype.itemsize
         patches = product(*([stretch for alike in kinds for stretch in alike] for kinds in (self.rows, self.columns)))
-        y, x = np.array([output for patch in patches for run in self.patch.order(*patch) for output in run]).T
+        y, x = np.array([output for patch in patches for run in runs_of_outputs(columns, *patch) for output in run]).T
         last_reader = np.zeros((rows.padded_size + rows.input_size, columns.padded_size + columns.input_size), int)
         for row, column in np.ndindex(rows.kernel, columns.kernel):
             places = y * rows.stride + row * rows.dilation, x * columns.stride + column * columns.dilation
@@ -95,9 +98,9 @@ class PatchLayout:
         inside = last_reader[rows.padding :, columns.padding :][: rows.input_size, : columns.input_size]
         # Outputs before the input, or after it, harm nothing.
         readers, written = np.pad(inside.ravel(), (len(y), len(y))), len(y) + y * columns.output_size + x
-        leads = range(0, len(y), math.lcm(channels, ALIGNMENT_BYTES) // channels)
+        leads = range(0, len(y), math.lcm(pixel_bytes, ALIGNMENT_BYTES) // pixel_bytes)
         safe = (lead for lead in leads if (readers[written - lead] <= np.arange(len(y))).all())
-        return align(channels * next(safe, len(y)))
+        return align(pixel_bytes * next(safe, len(y)))
 
     def step(self) -> Step:
         return Step(
@@ -121,19 +124,13 @@ def patch_layouts(layer: Filter) -> Iterator[PatchLayout]:
 def patch_trials(layer: Filter) -> Iterator[tuple[float, PatchLayout]]:
     """For each plan that the registers allow, the trial's cycles and the layout."""
     window, rows, columns = layer.window, layer.window.rows, layer.window.columns
-    is_plain = layer.source.dtype == np.int8 and window.batches == 1 and layer.channels == layer.input_channels
-    reach_pixels = MAX_OFFSET_BYTES // layer.channels - (rows.extent - 1) * columns.input_size - columns.extent + 1
-    if not is_plain or window.taps > MAX_TAPS or reach_pixels < 0:
+    reach = MAX_FLOAT_PATCH_VALUES if layer.source.dtype == np.float32 else MAX_OFFSET_BYTES
+    reach_pixels = reach // layer.channels - (rows.extent - 1) * columns.input_size - columns.extent + 1
+    if window.batches > 1 or layer.channels != layer.input_channels or window.taps > MAX_TAPS or reach_pixels < 0:
         return
-    weights, rescaler = layer.kernel[:, :, 0], layer.depthwise_rescaler
     widest = min(columns.output_size, reach_pixels // columns.stride + 1)
-    for plan in PLANS:
-        if plan.pairs == "rows" and rows.kernel == 1:
-            continue
-        patch, outputs = (
-            PatchFilter(window, weights, layer.source.zero_point, rescaler, plan),
-            min(widest, TRIAL_OUTPUTS),
-        )
+    outputs = min(widest, TRIAL_OUTPUTS)
+    for patch in _filters(layer):
         try:
             trial = patch.routine(range(rows.output_size // 2, rows.output_size // 2 + 1), range(outputs))
         except OutOfReachError:
@@ -145,6 +142,16 @@ def patch_trials(layer: Filter) -> Iterator[tuple[float, PatchLayout]]:
             tallest = (reach_pixels - (width - 1) * columns.stride) // pitch_pixels + 1
             height = _evened(rows.output_size, min(tallest, most // width))
         yield trial.cycles, PatchLayout(layer, patch, height, width)
+
+
+def _filters(layer: Filter) -> Iterator[PatchFilter | FloatPatchFilter]:
+    window, weights = layer.window, layer.kernel[:, :, 0]
+    if layer.source.dtype == np.float32:
+        yield FloatPatchFilter(window, weights, layer.bias, layer.bounds)
+    elif layer.source.dtype == np.int8:
+        for plan in PLANS:
+            if plan.pairs != "rows" or window.rows.kernel > 1:
+                yield PatchFilter(window, weights, layer.source.zero_point, layer.depthwise_rescaler, plan)
 
 
 def _evened(total: int, most: int) -> int:

@@ -34,7 +34,13 @@ class FloatPlanarFilter:
 
     @property
     def plane_words(self) -> int:
-        return self.window.rows.padded_size * self.pitch
+        return self.window.rows.padded_size * self.pitch + self.copied_words
+
+    @property
+    def copied_words(self) -> int:
+        """A filter that the registers cannot hold is read again and again, so it goes after the plane."""
+        taps = self.window.taps
+        return taps + 1 if taps > BIAS and self.window.output_pixels > 2 * BLOCK_OUTPUTS else 0
 
     def _places(self, outputs: int) -> list[int]:
         """The inputs that so many outputs read in one row."""
@@ -48,12 +54,11 @@ class FloatPlanarFilter:
 
     def routine(self) -> Routine:
         """The table has the taps, and then the bias."""
-        routine = Routine("depthwise", ["const float *plane", "float *output", "const float *table"])
+        routine = Routine("depthwise", ["const float *plane", "float *output", "const float *table"], TABLE)
         rows, columns, taps = self.window.rows, self.window.columns, self.window.taps
         self._load(routine, WEIGHTS, TABLE, list(range(taps if taps <= BIAS else 0)))
         self._load(routine, BIAS, TABLE, [taps])
-        if math.isfinite(self.bounds[1]):
-            routine.set(CEILING, struct.unpack("<I", struct.pack("<f", self.bounds[1]))[0])
+        prepare_clamping(routine, self.bounds)
         blocks, rest = divmod(columns.output_size, self._block_outputs)
         with routine.repeat(rows.output_size, "r4"):
             if blocks:
@@ -95,14 +100,23 @@ class FloatPlanarFilter:
         routine.advance(OUTPUT, 4 * outputs * self.channels)
 
     def _store(self, routine: Routine, x: int) -> None:
-        """From zero upwards, floats are in the order of their bits, and those are quicker to compare."""
         offset_bytes = 4 * x * self.channels
         if self.bounds == (-math.inf, math.inf) and offset_bytes <= MAX_FLOAT_OFFSET_BYTES:
             routine.emit(f"vstr s{SUMS + x}, {address(OUTPUT, offset_bytes)}")
-            return
-        routine.emit(f"vmov r3, s{SUMS + x}")
-        if self.bounds[0] == 0:
-            routine.emit("bic r3, r3, r3, asr #31")
-        if math.isfinite(self.bounds[1]):
-            routine.emit(f"cmp r3, {CEILING}", "it gt", f"movgt r3, {CEILING}")
-        routine.emit(f"str r3, {address(OUTPUT, offset_bytes)}")
+        else:
+            store_clamped(routine, f"s{SUMS + x}", address(OUTPUT, offset_bytes), self.bounds)
+
+
+def prepare_clamping(routine: Routine, bounds: tuple[float, float]) -> None:
+    if math.isfinite(bounds[1]):
+        routine.set(CEILING, struct.unpack("<I", struct.pack("<f", bounds[1]))[0])
+
+
+def store_clamped(routine: Routine, total: str, place: str, bounds: tuple[float, float]) -> None:
+    """From zero upwards, floats are in the order of their bits, and those are quicker to compare."""
+    routine.emit(f"vmov r3, {total}")
+    if bounds[0] == 0:
+        routine.emit("bic r3, r3, r3, asr #31")
+    if math.isfinite(bounds[1]):
+        routine.emit(f"cmp r3, {CEILING}", "it gt", f"movgt r3, {CEILING}")
+    routine.emit(f"str r3, {place}")

@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from codegen.kernels.window import Window
+from codegen.kernels.window import Axis, Window
 from codegen.thumb.assembly import REGISTERS, Operation, OutOfReachError, Routine, Value, address, op
 from codegen.thumb.planar import NO_TAP, TapPair, weight_for, weight_words
 from codegen.thumb.rescaler import Rescaler
@@ -20,6 +20,12 @@ INPUT, OUTPUT, TABLE = "r0", "r1", "r2"
 LEAST_TEMPORARIES = 3
 
 Pixel = tuple[int, int]
+
+
+def runs_of_outputs(axis: Axis, rows: range, columns: range) -> list[list[Pixel]]:
+    """Those of a run share inputs along `axis`. They are stored in this order."""
+    step = axis.dilation if axis.stride == 1 else 1
+    return [[(y, x) for x in columns[first::step]] for y in rows for first in range(min(step, len(columns)))]
 
 
 class Plan(NamedTuple):
@@ -69,17 +75,12 @@ class PatchFilter:
         raised = self.weights[:, np.ravel(self.weight_pairs)].astype(np.int16) << self.rescaler.scale_bits
         return np.hstack([self.rescaler.table, np.ascontiguousarray(raised).view(np.int32)])
 
-    def order(self, rows: range, columns: range) -> list[list[Pixel]]:
-        """Runs of outputs that share inputs, in the order in which they are stored."""
-        axis = self.window.columns
-        step = axis.dilation if axis.stride == 1 else 1
-        return [[(y, x) for x in columns[first::step]] for y in rows for first in range(min(step, len(columns)))]
-
     def routine(self, rows: range, columns: range) -> Routine:
         """`input` is the first pixel that the patch reads, and `output` the first that it writes."""
         routine = Routine("depthwise", ["const int8_t *input", "int8_t *output", "const int32_t *table"], TABLE)
         size = self.plan.block
-        blocks = [run[start : start + size] for run in self.order(rows, columns) for start in range(0, len(run), size)]
+        runs = runs_of_outputs(self.window.columns, rows, columns)
+        blocks = [run[start : start + size] for run in runs for start in range(0, len(run), size)]
         place, end = routine.slot(), routine.slot()
         routine.emit("mov r3, r1")
         routine.advance("r3", len(self.weights))

@@ -240,9 +240,7 @@ def test_instrumentation_stays_out_of_the_assembly_routines(tmp_path, flags):
     write_export(tmp_path, MODEL)
     line = ["arm-none-eabi-gcc", "-mcpu=cortex-m4", "-mthumb", flags, "-S", "-o", "-", "model_dsp.c"]
     listing = subprocess.run(line, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
-    openings = re.findall(
-        r"^(?:multiply|widen|depthwise)_[0-9a-f]{8}:\n(.*?)^@ \d+ ", listing, re.DOTALL | re.MULTILINE
-    )
+    openings = re.findall(r"^[a-z_]+_[0-9a-f]{8}:\n(.*?)^@ \d+ ", listing, re.DOTALL | re.MULTILINE)
     assert len(openings) >= 3
     assert not re.findall(r"^\t[a-z].*", "".join(openings), re.MULTILINE)
 

@@ -79,7 +79,7 @@ def main(reference: Path) -> int:
         return [row[name] for row in rows if row["Set"] == only]
 
     at_least = {
-        "int8 speed-up, geometric mean": (geometric_mean(column("Speed-up")), 3.0),
+        "int8 speed-up, geometric mean": (geometric_mean(column("Speed-up")), 3.5),
         "int8 speed-up, least": (min(column("Speed-up")), 1.5),
         "float speed-up, geometric mean": (geometric_mean(column("Speed-up", "float")), 3.0),
         "virtual board's pace against the chip's, least": (min(column("Virtual pace")), 1.0),

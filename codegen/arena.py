@@ -30,12 +30,17 @@ def plan_arena(graph: Graph, lowered: LoweredGraph) -> ArenaPlan:
     """Also replaces steps by faster ones that there is room for."""
     plan = _place(graph, lowered)
     needed_bytes = arena_bytes(plan.offsets)
+    spare_limit_bytes = needed_bytes + align(min(MAX_EXTRA_SPARE_BYTES, needed_bytes // 2))
+    idle_bytes = most_bytes = needed_bytes
     # A model with state runs all the time, beside everything else that the device does.
-    has_state = any(tensor.is_variable for tensor in plan.buffers)
-    extra_bytes = 0 if has_state else min(MAX_EXTRA_SCRATCH_BYTES, 2 * needed_bytes // 3)
-    plan = _with_faster_steps(graph, lowered, plan, needed_bytes + extra_bytes)
-    limit_bytes = max(arena_bytes(plan.offsets), needed_bytes + align(min(MAX_EXTRA_SPARE_BYTES, needed_bytes // 2)))
-    plan.spares = _spares(lowered, plan.offsets, limit_bytes)
+    if not any(tensor.is_variable for tensor in plan.buffers):
+        ends = (
+            span.offset + span.size_bytes - MARGIN_BYTES for span in _spares(lowered, plan.offsets, spare_limit_bytes)
+        )
+        idle_bytes = max([needed_bytes, *ends])
+        most_bytes += min(MAX_EXTRA_SCRATCH_BYTES, 2 * needed_bytes // 3)
+    plan = _with_faster_steps(graph, lowered, plan, idle_bytes, most_bytes)
+    plan.spares = _spares(lowered, plan.offsets, max(arena_bytes(plan.offsets), spare_limit_bytes))
     plan.offsets = {buffer: MARGIN_BYTES + offset for buffer, offset in plan.offsets.items()}
     return plan
 
@@ -46,9 +51,11 @@ def _place(graph: Graph, lowered: LoweredGraph) -> ArenaPlan:
     return ArenaPlan(buffers, scratch, plan_memory([*buffers.values(), *scratch.values()]), [])
 
 
-def _with_faster_steps(graph: Graph, lowered: LoweredGraph, plain: ArenaPlan, limit_bytes: int) -> ArenaPlan:
+def _with_faster_steps(
+    graph: Graph, lowered: LoweredGraph, plain: ArenaPlan, idle_bytes: int, limit_bytes: int
+) -> ArenaPlan:
     """Free RAM may lie in pieces. Then the steps that reach beyond the limit choose again, with less."""
-    plain_steps, needed_bytes = list(lowered.steps), arena_bytes(plain.offsets)
+    plain_steps = list(lowered.steps)
     cuts = {time: 0 for time, (_, step) in enumerate(plain_steps) if step.faster}
     choosing = list(cuts)
     for _ in range(PLACING_ATTEMPTS):
@@ -57,7 +64,7 @@ def _with_faster_steps(graph: Graph, lowered: LoweredGraph, plain: ArenaPlan, li
             alive_bytes = sum(b.size_bytes for b in plain.buffers.values() if b.first_step <= time <= b.last_step)
             taken_bytes = alive_bytes - sum(tensor.size_bytes for tensor in step.run_time_operands) + cuts[time]
             may_overlap = bool(plain.buffers[lowered.storage[step.writes["output"]].owner].may_overwrite)
-            room = Room(needed_bytes - taken_bytes, limit_bytes - taken_bytes, may_overlap)
+            room = Room(idle_bytes - taken_bytes, limit_bytes - taken_bytes, may_overlap)
             lowered.steps[time] = index, (step.faster and step.faster(room)) or step
         changed = [time for time in cuts if lowered.steps[time][1] is not plain_steps[time][1]]
         if not changed:

@@ -9,11 +9,12 @@ from codegen.graph import Operator, Tensor, require
 from codegen.kernels.checks import common_type, require_shape
 from codegen.memory_plan import Overlap
 from codegen.rendering import render
-from codegen.step import Step, Target
+from codegen.step import Spare, Step, Target
 from codegen.thumb.audio import AudioRoutine
 
 WINDOW_SIZES = (64, 128, 256, 512, 1024)
 TABLE_NAMES = ("taper", "twiddles", "edges", "slopes", "cosines")
+MIN_FRAMES_TO_STAGE = 16  # with fewer, as in a stream, a copy of the table in RAM saves too little
 
 
 @dataclass(frozen=True)
@@ -57,10 +58,15 @@ def audio_front_end(operator: Operator, target: Target) -> Step:
     plan, source = audio_plan(operator), operator.input()
     sizes, tables = plan.sizes, plan.tables
     values = {name: table.values for name, table in tables.items()}
+    spare = None
     if target is Target.DSP:
         generated = AudioRoutine(sizes, values)
-        body, definition = f"{generated.routine.name}(input, output, table, scratch);", generated.routine.definition
-        values = {"table": generated.table}
+        definition, values = generated.routine.definition, {"table": generated.table}
+        body = f"{generated.routine.name}(input, output, table, scratch);"
+        if sizes["frames"] >= MIN_FRAMES_TO_STAGE:
+            spare = Spare(generated.table.nbytes, 1)
+            copy = f"copy_bytes(spare, table, {spare.unit_bytes});"
+            body = f"if (SPARE_UNITS) {{\n    {copy}\n    table = spare;\n}}\n{body}"
     else:
         body, definition = render("audio_call.c.j2", sizes=sizes, tables=tables), render("audio.h")
     return Step(
@@ -68,6 +74,7 @@ def audio_front_end(operator: Operator, target: Target) -> Step:
         reads={"input": source, **values},
         writes={"output": operator.output},
         scratch_bytes=4 * sizes["window"] + 8,
+        spare=spare,
         overlaps={source: Overlap(sizes["frames"] * max(0, plan.features - 2 * sizes["hop"]))},
         definitions=[definition],
     )

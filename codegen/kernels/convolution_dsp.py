@@ -10,7 +10,7 @@ from codegen.kernels.filter import Filter
 from codegen.memory_plan import Overlap, align
 from codegen.rendering import render
 from codegen.step import Spare, Step
-from codegen.thumb.assembly import OutOfReachError, Routine
+from codegen.thumb.assembly import FLASH_WAIT_CYCLES, OutOfReachError, Routine
 from codegen.thumb.fir import Fir
 from codegen.thumb.float_planar import FloatPlanarFilter
 from codegen.thumb.float_product import FloatProduct
@@ -22,9 +22,10 @@ from codegen.thumb.stepwise import StepwiseFilter
 MIN_TILES_TO_STAGE = 3  # copying a word to RAM costs about as much as two reads from flash lose
 STRIP_BYTES = 2048
 MAX_FIR_TAPS = 64
-FLOAT_COPY_CYCLES = 3.5  # an estimate, for a value that C copies to a plane
+COPY_CYCLES, FLOAT_COPY_CYCLES = 5.5, 3.5  # estimates, for a word from flash and a value that goes to a plane
+LIKELY_SPARE_BYTES, CODE_CYCLES = 4096, 1200
 # Estimates for choosing between tiles and strips: a word of a block's weights by pixels, and a word of input.
-PRODUCT_CYCLES, WIDENING_CYCLES, CALL_CYCLES, OUTPUT_CYCLES = (0, 15, 21, 28, 36), 5.5, 45, 7
+PRODUCT_CYCLES, WIDENING_CYCLES, CALL_CYCLES, OUTPUT_CYCLES = (0, 15, 21, 28, 36), 5.5, 45, 7.5
 
 
 def _product(layer: Filter, runs: np.ndarray) -> Product:
@@ -48,6 +49,13 @@ def _multiply_cycles(product: Product, pixels: int) -> float:
     return products + pixels * len(product.weights) * OUTPUT_CYCLES
 
 
+def _pointwise_savings(product: Product, pixels: int) -> float:
+    """Its pixels are widened a tile at a time, and some of its weights will probably be read from RAM."""
+    tiles, staged_words = pixels / product.tile_pixels, min(product.weights.size, LIKELY_SPARE_BYTES) / 4
+    staging = staged_words * max(0, FLASH_WAIT_CYCLES * tiles - COPY_CYCLES)
+    return (pixels - tiles) * CALL_CYCLES + staging
+
+
 def matrix_step(layer: Filter) -> Step:
     window = layer.window
     rows_are_runs = layer.groups == 1 and window.columns.dilation == 1
@@ -56,6 +64,9 @@ def matrix_step(layer: Filter) -> Step:
     is_plain_int8 = layer.source.dtype == np.int8 and not layer.shares_weights
     cycles = _multiply_cycles(product, window.output_pixels)
     cycles += window.output_pixels * (WIDENING_CYCLES * product.step_count + CALL_CYCLES)
+    cycles += CODE_CYCLES
+    if window.is_pointwise:
+        cycles -= _pointwise_savings(product, window.output_pixels)
     if rows_are_runs and is_plain_int8 and window.columns.kernel > window.columns.stride:
         strips = [strip for pixels in (4, 3) if (strip := _strip_step(layer, pixels, cycles))]
         if strips:
@@ -94,7 +105,7 @@ def _strip_step(layer: Filter, pixels: int, cycles_to_beat: float) -> Step | Non
     strip_columns = (stretch - 1) * columns.stride + columns.kernel
     widening = rows.kernel * (strip_columns * (WIDENING_CYCLES * depth_words + 5) + CALL_CYCLES)
     cycles = _multiply_cycles(product, columns.output_size) + widening * columns.output_size / stretch
-    cycles *= layer.window.batches * rows.output_size
+    cycles = cycles * layer.window.batches * rows.output_size + CODE_CYCLES
     if cycles >= cycles_to_beat:
         return None
     values = {"stretch": stretch, "column_bytes": column_bytes, "depth_words": depth_words}

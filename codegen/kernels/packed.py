@@ -104,13 +104,13 @@ class PackedLayout:
         unit = tiles * (words * WORD_CYCLES[2] + len(packed.phases)) + words * WORD_CYCLES[first_outputs // 2 + 1]
         unit -= lone_taps * (2.5 if first_outputs else WORD_CYCLES[1])
         loops = (tiles + 2) * ROUND_CYCLES * (packed.units * words // ROUND_WORDS)
-        drains = packed.least_drains * DRAIN_CYCLES * (packed.least_drains > 1)
+        drains = packed.fields.least_runs * DRAIN_CYCLES * packed.fields.need_draining
         finishing = BLOCK_CHANNELS * line.count * OUTPUT_CYCLES + (tiles + 1) * (TILE_CYCLES + drains)
         return packed.units * unit + loops + finishing + CALL_CYCLES
 
     def step(self) -> Step:
         layer, packed = self.layer, self.packed
-        weights = WeightPacker(packed)
+        weights = WeightPacker.of(packed)
         routines, runs = [weights.routine()], list[dict[str, Any]]()
         for _, alike in groupby(self.lines, key=self._kind):
             lines = list(alike)

@@ -10,7 +10,7 @@ from codegen.thumb.assembly import REGISTERS, Routine, address
 
 SOURCE, TARGET, TABLE = "r0", "r1", "r2"
 SHIFT = "r3"  # how far the first pass raises the samples
-UNROLLED_BUTTERFLIES = 4
+FIRST_BUTTERFLIES, UNROLLED_BUTTERFLIES = 2, 4  # in a round of the first pass, and of the others
 
 Pair = tuple[str, str, str, str]  # the values of bins k and size - k, and where their powers go
 
@@ -39,17 +39,19 @@ class Fft:
         a, b, c, d, early, late, spare = REGISTERS[7:]
         routine.emit(f"mov {spilled}, #0x10000", f"lsl {spilled}, {SHIFT}", f"sub {spilled}, #0x10000")
         routine.set(peak, (self.taper[self.size // 2] & 0xFFFF) * 0x10001)
-        with routine.repeat(quarter, counter):
-            self._load((a, b, c, d), SOURCE, 0, quarter)
-            self._load((early, late), TABLE, 0, 1)
-            for rising, falling, weights in ((a, c, early), (b, d, late)):
-                self._weigh(rising, weights, spilled, spare)
-                routine.emit(f"sub {weights}, {peak}, {weights}")
-                self._weigh(falling, weights, spilled, spare)
-            turned = self._butterfly((a, b, c, d), spare, 0)
-            self._load((early, late, b), TABLE, 2, 1)
-            self._store_rotated(turned, (early, late, b), d, 0, 1)
-            routine.emit(f"adds {SOURCE}, #4", f"adds {TARGET}, #16", f"adds {TABLE}, #20")
+        with routine.repeat(quarter // FIRST_BUTTERFLIES, counter):
+            for index in range(FIRST_BUTTERFLIES):
+                self._load((a, b, c, d), SOURCE, index, quarter)
+                self._load((early, late), TABLE, 5 * index, 1)
+                for rising, falling, weights in ((a, c, early), (b, d, late)):
+                    self._weigh(rising, weights, spilled, spare)
+                    routine.emit(f"sub {weights}, {peak}, {weights}")
+                    self._weigh(falling, weights, spilled, spare)
+                turned = self._butterfly((a, b, c, d), spare, 4 * index)
+                self._load((early, late, b), TABLE, 5 * index + 2, 1)
+                self._store_rotated(turned, (early, late, b), d, 4 * index, 1)
+            for pointer, step_bytes in ((SOURCE, 4), (TARGET, 16), (TABLE, 20)):
+                routine.emit(f"adds {pointer}, #{step_bytes * FIRST_BUTTERFLIES}")
         for index in range(quarter):
             self.table += [self.taper[index], self.taper[index + quarter], *self._turns(2 * index)]
 

@@ -1,11 +1,7 @@
-"""The int8 convolution with four products in each multiplication.
+"""The int8 convolution with four products in each multiplication, in the fields of fields.py.
 
-A word holds two neighbouring inputs, or two neighbouring taps, a *field* apart. SMLAL then adds to three fields:
-
-    (x0 + x1 * F) * (w1 + w0 * F) = x0 * w1 + (x0 * w0 + x1 * w1) * F + x1 * w0 * F * F.
-
-The middle one is an output. The top one, with the bottom one of the next accumulator, is the output after it. The
-weights prove how long no field can overflow, and then the accumulators are drained into plain sums.
+A word holds two neighbouring inputs, or two neighbouring taps in reverse. The middle field is then an output. The top
+one, with the bottom one of the next accumulator, is the output after it.
 
 A *line* is outputs that follow each other in this way. With a stride, its taps and inputs split into *phases*. A *unit*
 is what one input channel adds in one row of the kernel. A *tile* is two accumulators for each of two channels.
@@ -19,11 +15,10 @@ import numpy as np
 
 from codegen.kernels.scaling import OutputScaling, sum_bounds
 from codegen.kernels.window import Axis
+from codegen.thumb.fields import Fields
 from codegen.thumb.rescaler import Rescaler
 
 BLOCK_CHANNELS = 2
-FIELD_BITS = (21, 22)
-LARGEST_INPUT = 128
 
 TapPair = tuple[int, int | None]  # the taps in the low and the high part of a word
 PixelPair = tuple[int | None, int | None]  # likewise; None is padding
@@ -94,35 +89,13 @@ class PackedFilter:
         return phases
 
     @cached_property
-    def _running_bounds(self) -> np.ndarray:
-        """The most that the units so far can add to a middle and to a top field, for each channel."""
-        sizes = LARGEST_INPUT * np.abs(self.weights, dtype=np.int64)
-        high_taps = [high for _, high in self.tap_pairs if high is not None]
-        by_unit = np.array([sizes.sum(axis=2), sizes[:, :, high_taps].sum(axis=2)])
-        return np.pad(by_unit.cumsum(axis=2), ((0, 0), (0, 0), (1, 0)))
-
-    def _load(self, edges: list[int], field_bits: int) -> float:
-        """The greatest share of its range that a field can need between `edges`, which count units."""
-        middle, top = np.diff(self._running_bounds[:, :, edges]).max(axis=(1, 2))
-        return max((middle + 1) / 2 ** (field_bits - 1), (top + 2) / 2 ** (63 - 2 * field_bits))
-
-    @cached_property
-    def field_bits(self) -> int:
-        return min(FIELD_BITS, key=lambda bits: max(1.0, self._load([0, self.units], bits)))
-
-    @cached_property
-    def least_drains(self) -> int:
-        """1 if the fields hold a whole sum."""
-        return math.ceil(self._load([0, self.units], self.field_bits))
-
-    def holds(self, run_units: int) -> bool:
-        """Whether it is enough to drain after runs of that length. The first run is the short one."""
-        return self._load([0, *range(self.units, 0, -run_units)[::-1]], self.field_bits) <= 1
+    def fields(self) -> Fields:
+        return Fields(self.weights, self.weights[:, :, [high for _, high in self.tap_pairs if high is not None]])
 
     @cached_property
     def rescaler(self) -> Rescaler:
         bounds = sum_bounds(self.weights.reshape(len(self.weights), -1))
-        return Rescaler.of(self.scaling, self.bias, bounds, range(2, 33 - self.field_bits))
+        return Rescaler.of(self.scaling, self.bias, bounds, range(2, 33 - self.fields.bits))
 
     @property
     def members(self) -> np.ndarray:

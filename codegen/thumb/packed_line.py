@@ -4,12 +4,13 @@ The first tile takes the outputs that do not fill one, so that all the others ar
 """
 
 from dataclasses import dataclass
+from functools import partial
 from itertools import accumulate
 
 from codegen.thumb.assembly import MAX_OFFSET_BYTES, REGISTERS, Operation, OutOfReachError, Routine, Value, address, op
+from codegen.thumb.fields import INPUTS, WEIGHTS, Accumulation
 from codegen.thumb.packed import BLOCK_CHANNELS, Line, PackedFilter
 
-INPUTS, WEIGHTS, COUNTER = "r0", "r1", "r2"
 TILE_OUTPUTS = 4
 # A tile's loop, in words of taps: what fits the instruction cache beside the rest.
 ROUND_WORDS, FIRST_ROUND_WORDS = 28, 14
@@ -37,7 +38,8 @@ class LineMultiplier:
         self.routine, self._packed = routine, packed
         *self._phase_starts, self._unit_words = accumulate(packed.phase_words(line), initial=0)
         self._pitch_bytes = packed.output_step * len(packed.weights)
-        self._drains = packed.least_drains > 1
+        self._top_shift = packed.fields.top_shift
+        self._drains = packed.fields.need_draining
         self._output, end = routine.slot(), routine.slot()
         # The first of a channel's sums carries a top field from tile to tile. The others are for draining.
         count = TILE_OUTPUTS + 1 if self._drains else 1
@@ -57,12 +59,17 @@ class LineMultiplier:
     def _tile(self, tile: _Tile, end: Value | None) -> None:
         """Compares the output pointer with `end`."""
         packed, routine = self._packed, self.routine
-        round_units, run_rounds = self._loop_shape(tile)
-        if round_units == packed.units:
-            operations, passed_units = self._products(tile, range(round_units), opening=True), 0
-        else:
-            self._loop(tile, round_units, run_rounds)
-            operations, passed_units = [], packed.units
+        accumulation = Accumulation(
+            packed.fields,
+            [register for channel in range(BLOCK_CHANNELS) for register in tile.registers(channel)],
+            tile.temporaries,
+            (4 * self._unit_words, 4 * packed.unit_weight_words),
+            tile.round_words // len(packed.tap_pairs),
+            partial(self._products, tile),
+            partial(self._drain, tile),
+        )
+        accumulation.emit(routine)
+        operations, passed_units = [], accumulation.passed_units
         first_word = (packed.units - passed_units) * packed.unit_weight_words
         for channel in range(BLOCK_CHANNELS):
             operations += self._finish(tile, channel, first_word + channel * packed.rescaler.words)
@@ -86,52 +93,7 @@ class LineMultiplier:
         routine.advance(INPUTS, 4 * (tile.accumulators - passed_units * self._unit_words))
         routine.advance(WEIGHTS, -4 * passed_units * packed.unit_weight_words)
 
-    def _loop_shape(self, tile: _Tile) -> tuple[int, int]:
-        """The units in a round, and the rounds between two drains."""
-        packed = self._packed
-        most = max(1, min(tile.round_words // len(packed.tap_pairs), (MAX_OFFSET_BYTES + 1) // 4 // self._unit_words))
-        for runs in range(packed.least_drains, 4 * packed.least_drains):
-            run_units = -(-packed.units // runs)
-            rounds = -(-run_units // most)
-            round_units = -(-run_units // rounds)
-            if packed.holds(rounds * round_units):
-                return round_units, rounds
-        raise OutOfReachError
-
-    def _loop(self, tile: _Tile, round_units: int, run_rounds: int) -> None:
-        """Where the units do not divide, the first round is entered part of the way through."""
-        packed, routine = self._packed, self.routine
-        rounds, skipped = -(-packed.units // round_units), -packed.units % round_units
-        runs, first_rounds = -(-rounds // run_rounds), (rounds - 1) % run_rounds + 1
-        rounds_left, runs_left = routine.slot(), routine.slot() if self._drains else ""
-        top, entry, drained = routine.label(), routine.label(), routine.label()
-        clear = [f"mov {register}, #0" for channel in range(BLOCK_CHANNELS) for register in tile.registers(channel)]
-
-        def move(units: int) -> None:
-            routine.advance(INPUTS, 4 * units * self._unit_words)
-            routine.advance(WEIGHTS, 4 * units * packed.unit_weight_words)
-
-        if self._drains:
-            routine.set(COUNTER, runs)
-            routine.emit(f"str {COUNTER}, {runs_left}")
-        move(-skipped)
-        routine.set(COUNTER, first_rounds)
-        routine.emit(*clear, *([f"str {COUNTER}, {rounds_left}", f"b {entry}f"] if skipped else []))
-        routine.emit(f"{top}:", f"str {COUNTER}, {rounds_left}")
-        routine.schedule(self._products(tile, range(skipped), opening=False), tile.temporaries)
-        routine.emit(f"{entry}:")
-        routine.schedule(self._products(tile, range(skipped, round_units), opening=False), tile.temporaries)
-        move(round_units)
-        routine.emit(f"ldr {COUNTER}, {rounds_left}", f"subs {COUNTER}, #1", f"bne {top}b")
-        if self._drains:
-            drain = [operation for channel in range(BLOCK_CHANNELS) for operation in self._drain(tile, channel)]
-            routine.schedule(drain, tile.temporaries)
-            routine.emit(f"ldr {COUNTER}, {runs_left}", f"subs {COUNTER}, #1", f"beq {drained}f")
-            routine.emit(f"str {COUNTER}, {runs_left}", *clear)
-            routine.set(COUNTER, run_rounds)
-            routine.emit(f"b {top}b", f"{drained}:")
-
-    def _products(self, tile: _Tile, units: range, *, opening: bool) -> list[Operation]:
+    def _products(self, tile: _Tile, units: range, opening: bool) -> list[Operation]:
         packed, operations, started = self._packed, [], set()
         places = [
             (start + index, high is not None)
@@ -157,27 +119,25 @@ class LineMultiplier:
 
         The last high word is left ready to give its top field by a shift.
         """
-        bits, registers, operations = self._packed.field_bits, tile.registers(channel), []
+        fields, registers, operations = self._packed.fields, tile.registers(channel), []
         parts: list[Value | str] = []
         for index in range(0, len(registers), 2):
             low, high, middle = registers[index], registers[index + 1], Value(key=("middle", channel, index))
             if index + 1 >= tile.skipped_fields:
-                # The bit that leaves last is the sign of the bottom field, which has borrowed from the middle one.
-                text = f"lsrs {{0}}, {low}, #{bits}; adc {{0}}, {{0}}, {high}, lsl #{32 - bits}"
-                operations.append(op(text + f"; sbfx {{0}}, {{0}}, #0, #{bits}" * cleans, middle))
+                operations.append(op(fields.middle("{0}", low, high) + f"; {fields.cleaned('{0}')}" * cleans, middle))
             if cleans and index >= tile.skipped_fields:
-                operations.append(op(f"sbfx {low}, {low}, #0, #{bits}"))
+                operations.append(op(fields.cleaned(low)))
             if index:
                 operations.append(op(f"add {low}, {low}, {registers[index - 1]}, asr #{self._top_shift}"))
             operations.append(op(f"add {high}, {high}, #{1 << (self._top_shift - 1)}"))
             parts += [low, middle]
         return operations, parts
 
-    @property
-    def _top_shift(self) -> int:
-        return 2 * self._packed.field_bits - 32
+    def _drain(self, tile: _Tile) -> None:
+        operations = [operation for channel in range(BLOCK_CHANNELS) for operation in self._drained(tile, channel)]
+        self.routine.schedule(operations, tile.temporaries)
 
-    def _drain(self, tile: _Tile, channel: int) -> list[Operation]:
+    def _drained(self, tile: _Tile, channel: int) -> list[Operation]:
         operations, parts = self._split(tile, channel, cleans=True)
         for part, slot in list(zip(parts, self._sums[channel], strict=False))[tile.skipped_fields :]:
             operations.append(op(f"add {{0}}, {{1}}; str {{0}}, {slot}", Value(slot), part))
@@ -189,7 +149,7 @@ class LineMultiplier:
         operations: list[Operation] = []
         parts: list[Value | str] = [Value(slot) for slot in self._sums[channel]]
         if not self._drains:
-            operations, parts = self._split(tile, channel, cleans=rescaler.scale_bits + self._packed.field_bits < 32)
+            operations, parts = self._split(tile, channel, cleans=rescaler.scale_bits + self._packed.fields.bits < 32)
             if not tile.skipped_fields:
                 operations.append(op(f"add {{0}}, {{0}}, {{1}}, asr #{self._top_shift}", parts[0], Value(carry)))
             operations.append(op(f"str {registers[-1]}, {carry}"))

@@ -1,15 +1,15 @@
-"""Packs inputs and taps two to a word in RAM, for the convolution of packed.py."""
+"""Packs inputs and taps two to a word in RAM, for the fields of fields.py."""
 
 import numpy as np
 
 from codegen.thumb.assembly import MAX_OFFSET_BYTES, REGISTERS, Operation, Routine, Value, address, op
-from codegen.thumb.packed import BLOCK_CHANNELS, Line, PackedFilter, PixelPair
+from codegen.thumb.packed import Line, PackedFilter, PixelPair, TapPair
 
 SOURCE, TARGET = "r0", "r1"
 ROUND_WORDS = 8  # of inputs
-ROUND_TAPS = 24  # of a channel
+ROUND_TAPS = 24  # of a filter
 
-Tap = tuple[int, int, int]  # a channel of the block, a unit, and a tap of its row
+Tap = tuple[int, int, int]  # a filter of the block, a unit, and a tap
 
 
 def first_pixel(packed: PackedFilter, line: Line) -> int:
@@ -22,7 +22,7 @@ class InputPacker:
 
     def __init__(self, packed: PackedFilter, line: Line, channels: int, zero_point: int) -> None:
         self.routine = Routine("pack_inputs", ["const int8_t *source", "int32_t *target"])
-        self._channels, self._field_bits = channels, packed.field_bits
+        self._channels, self._field_bits = channels, packed.fields.bits
         self._pixel = origin = first_pixel(packed, line)  # where the source points
         self._word = 0  # the next of the unit, counted from where the target points
         pair_pixels = 2 * packed.output_step * packed.columns.stride
@@ -73,20 +73,28 @@ class InputPacker:
 
 
 class WeightPacker:
-    """In flash a tap is a byte. In RAM a block has its words by unit, pair of taps and channel, then its parameters."""
+    """In flash a tap is a byte. In RAM a block has its words by unit, pair of taps and filter, then its parameters."""
 
-    def __init__(self, packed: PackedFilter) -> None:
-        self._packed = packed
-        self._round_units = max(1, ROUND_TAPS // (2 * packed.columns.kernel)) * 2
-        self._rounds, self._last_units = divmod(packed.units, self._round_units)
+    def __init__(self, weights: np.ndarray, tap_pairs: list[TapPair], field_bits: int, parameters: np.ndarray) -> None:
+        """`weights` is blocks by filters by units by taps, and `parameters` has a row of words for each block."""
+        self._weights, self._tap_pairs, self._field_bits, self._parameters = weights, tap_pairs, field_bits, parameters
+        _, self._filters, units, taps = weights.shape
+        most = max(1, ROUND_TAPS // (2 * taps)) * 2  # even, so that a round reads whole words
+        self._round_units = min(range(most, most // 2, -2), key=lambda size: units % size)
+        self._rounds, self._last_units = divmod(units, self._round_units)
+
+    @classmethod
+    def of(cls, packed: PackedFilter) -> "WeightPacker":
+        parameters = packed.rescaler.table[packed.members].reshape(len(packed.members), -1)
+        return cls(packed.weights[packed.members], packed.tap_pairs, packed.fields.bits, parameters)
 
     def _words(self, units: int) -> list[tuple[Tap | None, Tap]]:
         """The high and the low tap of each."""
         return [
             (None if high is None else (channel, unit, high), (channel, unit, low))
             for unit in range(units)
-            for low, high in self._packed.tap_pairs
-            for channel in range(BLOCK_CHANNELS)
+            for low, high in self._tap_pairs
+            for channel in range(self._filters)
         ]
 
     def _bytes(self, units: int) -> list[Tap]:
@@ -98,31 +106,31 @@ class WeightPacker:
 
     def stream(self) -> np.ndarray:
         """A row of words for each block."""
-        packed, members, size = self._packed, self._packed.members, self._round_units
+        size = self._round_units
         one_round, last = (np.array(self._bytes(units), int).reshape(-1, 3) for units in (size, self._last_units))
         shifts = np.outer(np.arange(self._rounds + 1), [0, size, 0])
         channels, units, taps = np.vstack([*(one_round + shifts[:-1, None]), last + shifts[-1]]).T
-        content = np.ascontiguousarray(packed.weights[members[:, channels], units, taps])
-        return np.hstack([content.view(np.int32), packed.rescaler.table[members].reshape(len(members), -1)])
+        content = np.ascontiguousarray(self._weights[:, channels, units, taps])
+        return np.hstack([content.view(np.int32), self._parameters])
 
     def routine(self) -> Routine:
-        routine, packed = Routine("pack_weights", ["const int32_t *source", "int32_t *target"]), self._packed
-        routine.set("r12", -1 << packed.field_bits)
+        routine = Routine("pack_weights", ["const int32_t *source", "int32_t *target"])
+        routine.set("r12", -1 << self._field_bits)
         if self._rounds:
             with routine.repeat(self._rounds, "r2"):
                 routine.schedule(self._operations(self._round_units), REGISTERS[4:10])
                 routine.advance(SOURCE, len(self._bytes(self._round_units)))
-                routine.advance(TARGET, 4 * self._round_units * packed.unit_weight_words)
+                routine.advance(TARGET, 4 * len(self._words(self._round_units)))
         operations = self._operations(self._last_units)
-        source, target = len(self._bytes(self._last_units)), 4 * self._last_units * packed.unit_weight_words
-        for offset in range(0, 4 * BLOCK_CHANNELS * packed.rescaler.words, 4):
+        source, target = len(self._bytes(self._last_units)), 4 * len(self._words(self._last_units))
+        for offset in range(0, self._parameters[0].nbytes, 4):
             word = Value(address(SOURCE, source + offset))
             operations.append(op(f"str {{0}}, {address(TARGET, target + offset)}", word))
         routine.schedule(operations, REGISTERS[4:10])
         return routine
 
     def _operations(self, units: int) -> list[Operation]:
-        places, bits, operations = self._bytes(units), self._packed.field_bits, []
+        places, bits, operations = self._bytes(units), self._field_bits, []
 
         def find(tap: Tap) -> tuple[Value, int]:
             word, byte = divmod(places.index(tap), 4)

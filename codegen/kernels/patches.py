@@ -22,6 +22,7 @@ MAX_TAPS = 16
 MAX_INSTRUCTIONS = 480  # of a patch
 MAX_KINDS_OF_PATCH = 9
 MAX_FLOAT_PATCH_VALUES = 2**16 - 1  # so that one addition gives the address of any kilobyte
+MAX_PIXELS = 2**15  # of an image, whose outputs are all listed to find how far they may overlap it
 TRIAL_OUTPUTS = 12
 # Estimates. Code also costs flash, so a kilobyte of it must save a share of the cycles.
 CALL_CYCLES, FETCH_CYCLES, GAIN_PER_INSTRUCTION = 35, 0.7, 0.01 / 256
@@ -127,6 +128,8 @@ def patch_trials(layer: Filter) -> Iterator[tuple[float, PatchLayout]]:
     reach = MAX_FLOAT_PATCH_VALUES if layer.source.dtype == np.float32 else MAX_OFFSET_BYTES
     reach_pixels = reach // layer.channels - (rows.extent - 1) * columns.input_size - columns.extent + 1
     if window.batches > 1 or layer.channels != layer.input_channels or window.taps > MAX_TAPS or reach_pixels < 0:
+        return
+    if max(window.output_pixels, rows.input_size * columns.input_size) > MAX_PIXELS:
         return
     widest = min(columns.output_size, reach_pixels // columns.stride + 1)
     outputs = min(widest, TRIAL_OUTPUTS)

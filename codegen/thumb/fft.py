@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from codegen.thumb.assembly import REGISTERS, Routine, address
 
 SOURCE, TARGET, TABLE = "r0", "r1", "r2"
+NEXT_WORD = f"[{TARGET}], #4"
 SHIFT = "r3"  # how far the first pass raises the samples
 FIRST_BUTTERFLIES, UNROLLED_BUTTERFLIES = 2, 4  # in a round of the first pass, and of the others
 
@@ -47,10 +48,10 @@ class Fft:
                     self._weigh(rising, weights, spilled, spare)
                     routine.emit(f"sub {weights}, {peak}, {weights}")
                     self._weigh(falling, weights, spilled, spare)
-                turned = self._butterfly((a, b, c, d), spare, 4 * index)
+                turned = self._butterfly((a, b, c, d), spare, NEXT_WORD)
                 self._load((early, late, b), TABLE, 5 * index + 2, 1)
-                self._store_rotated(turned, (early, late, b), d, 4 * index, 1)
-            for pointer, step_bytes in ((SOURCE, 4), (TARGET, 16), (TABLE, 20)):
+                self._store_rotated(turned, (early, late, b), d, [NEXT_WORD] * 3)
+            for pointer, step_bytes in ((SOURCE, 4), (TABLE, 20)):
                 routine.emit(f"adds {pointer}, #{step_bytes * FIRST_BUTTERFLIES}")
         for index in range(quarter):
             self.table += [self.taper[index], self.taper[index + quarter], *self._turns(2 * index)]
@@ -63,7 +64,8 @@ class Fft:
             with routine.repeat(run // UNROLLED_BUTTERFLIES, "r12"):
                 for index in range(UNROLLED_BUTTERFLIES):
                     self._load(values, SOURCE, index, quarter)
-                    self._store_rotated(self._butterfly(values, spare, index), twiddles, values[3], index, run)
+                    first, *others = (address(TARGET, 4 * (index + part * run)) for part in range(4))
+                    self._store_rotated(self._butterfly(values, spare, first), twiddles, values[3], others)
                 routine.advance(SOURCE, 4 * UNROLLED_BUTTERFLIES)
                 routine.advance(TARGET, 4 * UNROLLED_BUTTERFLIES)
             routine.advance(TARGET, 12 * run)
@@ -110,12 +112,12 @@ class Fft:
         self.routine.emit(f"smulbb {spare}, {pair}, {weights}", f"smultt {pair}, {pair}, {weights}")
         self.routine.emit(f"pkhtb {pair}, {pair}, {spare}, asr #16")
 
-    def _butterfly(self, values: Sequence[str], spare: str, word: int) -> tuple[str, str, str]:
+    def _butterfly(self, values: Sequence[str], spare: str, place: str) -> tuple[str, str, str]:
         """Stores the first result, and returns the others. That frees the second and the fourth of `values`."""
         a, b, c, d = values
         self.routine.emit(f"shadd16 {spare}, {a}, {c}", f"shsub16 {a}, {a}, {c}")
         self.routine.emit(f"shadd16 {c}, {b}, {d}", f"shsub16 {b}, {b}, {d}")
-        self.routine.emit(f"shadd16 {d}, {spare}, {c}", f"str {d}, {address(TARGET, 4 * word)}")
+        self.routine.emit(f"shadd16 {d}, {spare}, {c}", f"str {d}, {place}")
         self.routine.emit(f"ssub16 {spare}, {spare}, {c}", f"ssax {c}, {a}, {b}", f"sasx {a}, {a}, {b}")
         return c, spare, a
 
@@ -123,10 +125,10 @@ class Fft:
         self.routine.emit(f"smusd {spare}, {value}, {twiddle}", f"smuadx {value}, {value}, {twiddle}")
         self.routine.emit(f"pkhtb {value}, {value}, {spare}, asr #16")
 
-    def _store_rotated(self, values: Sequence[str], twiddles: Sequence[str], spare: str, word: int, run: int) -> None:
-        for index, (value, twiddle) in enumerate(zip(values, twiddles, strict=True), start=1):
+    def _store_rotated(self, values: Sequence[str], twiddles: Sequence[str], spare: str, places: list[str]) -> None:
+        for value, twiddle, place in zip(values, twiddles, places, strict=True):
             self._rotate(value, twiddle, spare)
-            self.routine.emit(f"str {value}, {address(TARGET, 4 * (word + index * run))}")
+            self.routine.emit(f"str {value}, {place}")
 
     def _plain_butterflies(self, groups: Sequence[Sequence[str]], spare: str) -> list[tuple[str, ...]]:
         """Without twiddles or division. Returns the registers of each group's results."""

@@ -5,7 +5,7 @@ import numpy as np
 from codegen.thumb.assembly import MAX_OFFSET_BYTES, REGISTERS, Operation, Routine, Value, address, op
 from codegen.thumb.packed import Line, PackedFilter, PixelPair, TapPair
 
-SOURCE, TARGET = "r0", "r1"
+SOURCE, NEXT_WORD = "r0", "[r1], #4"
 ROUND_WORDS = 8  # of inputs
 ROUND_TAPS = 24  # of a filter
 
@@ -24,7 +24,6 @@ class InputPacker:
         self.routine = Routine("pack_inputs", ["const int8_t *source", "int32_t *target"])
         self._channels, self._field_bits = channels, packed.fields.bits
         self._pixel = origin = first_pixel(packed, line)  # where the source points
-        self._word = 0  # the next of the unit, counted from where the target points
         pair_pixels = 2 * packed.output_step * packed.columns.stride
         size = max(1, min(ROUND_WORDS, MAX_OFFSET_BYTES // (pair_pixels * channels)))
         self.routine.set("r12", zero_point)
@@ -37,7 +36,6 @@ class InputPacker:
                     self._looped(pairs[whole[0] :][:size], rounds, pair_pixels * size)
                 self._straight(pairs[whole[0] + rounds * size :] if rounds else pairs, size)
             self.routine.advance(SOURCE, (origin - self._pixel) * channels + 1)
-            self.routine.advance(TARGET, 4 * self._word)
 
     def _straight(self, pairs: list[PixelPair], size: int) -> None:
         for start in range(0, len(pairs), size):
@@ -49,9 +47,7 @@ class InputPacker:
         with self.routine.repeat(rounds, "r3"):
             self._pack(pairs)
             self.routine.advance(SOURCE, round_pixels * self._channels)
-            self.routine.advance(TARGET, 4 * len(pairs))
         self._pixel += rounds * round_pixels
-        self._word -= len(pairs)
 
     def _reach(self, pairs: list[PixelPair]) -> None:
         pixels = [pixel for pair in pairs for pixel in pair if pixel is not None]
@@ -66,9 +62,8 @@ class InputPacker:
                 "r12" if pixel is None else Value(address(SOURCE, (pixel - self._pixel) * self._channels), "ldrsb")
                 for pixel in pair
             ]
-            text = f"add lr, {{0}}, {{1}}, lsl #{self._field_bits}; str lr, {address(TARGET, 4 * self._word)}"
+            text = f"add lr, {{0}}, {{1}}, lsl #{self._field_bits}; str lr, {NEXT_WORD}"
             operations.append(op(text, *parts))
-            self._word += 1
         self.routine.schedule(operations, REGISTERS[4:12])
 
 
@@ -120,12 +115,11 @@ class WeightPacker:
             with routine.repeat(self._rounds, "r2"):
                 routine.schedule(self._operations(self._round_units), REGISTERS[4:10])
                 routine.advance(SOURCE, len(self._bytes(self._round_units)))
-                routine.advance(TARGET, 4 * len(self._words(self._round_units)))
         operations = self._operations(self._last_units)
-        source, target = len(self._bytes(self._last_units)), 4 * len(self._words(self._last_units))
+        source = len(self._bytes(self._last_units))
         for offset in range(0, self._parameters[0].nbytes, 4):
             word = Value(address(SOURCE, source + offset))
-            operations.append(op(f"str {{0}}, {address(TARGET, target + offset)}", word))
+            operations.append(op(f"str {{0}}, {NEXT_WORD}", word))
         routine.schedule(operations, REGISTERS[4:10])
         return routine
 
@@ -136,7 +130,7 @@ class WeightPacker:
             word, byte = divmod(places.index(tap), 4)
             return Value(address(SOURCE, 4 * word)), 8 * byte
 
-        for index, (high, low) in enumerate(self._words(units)):
+        for high, low in self._words(units):
             word, rotation = find(low)
             if high is None:
                 operations.append(op(f"sxtb r3, {{0}}, ror #{rotation}", word))
@@ -145,5 +139,5 @@ class WeightPacker:
                 text = f"sxtb r3, {{0}}, ror #{place}; lsls r3, r3, #{bits}"
                 operations.append(op(f"and r3, r12, {{0}}, asr #{24 - bits}" if place == 24 else text, other))
                 operations.append(op(f"sxtab r3, r3, {{0}}, ror #{rotation}", word))
-            operations.append(op(f"str r3, {address(TARGET, 4 * index)}"))
+            operations.append(op(f"str r3, {NEXT_WORD}"))
         return operations

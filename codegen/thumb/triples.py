@@ -67,7 +67,7 @@ class TripleProduct:
             for unit in range(units):
                 values = [Value(address("r0", pixel * self.depth + unit), "ldrsb") for pixel in range(pixels)]
                 for word in range(min(2, pixels)):
-                    place = address("r1", UNIT_BYTES * unit + 4 * word)
+                    place = f"[r1], #{UNIT_BYTES // min(2, pixels)}"
                     joined = f"add lr, {{0}}, {{1}}, lsl #{self.fields.bits}; str lr, {place}"
                     operations.append(op(joined if word + 1 < pixels else f"str {{0}}, {place}", *values[word:][:2]))
             routine.schedule(operations, REGISTERS[4:13])
@@ -77,10 +77,8 @@ class TripleProduct:
             with routine.repeat(rounds, "r3"):
                 pack(size)
                 routine.advance("r0", size)
-                routine.advance("r1", UNIT_BYTES * size)
         pack(rest)
         routine.advance("r0", pixels * self.depth - rounds * size)
-        routine.advance("r1", UNIT_BYTES * rest)
         routine.emit("subs r2, #1", "bne 0b")
         return routine
 
@@ -139,7 +137,7 @@ class TripleMultiplier:
             sums, exact = [[pa, qa, ra], [pb, qb, rb]], [qb, rb]
         steps += [fields.cleaned(total) for row in sums for total in row if cleans and total not in exact]
         self.routine.emit(*"; ".join(steps).split("; "))
-        return [row[: self._pixels] for row in sums]
+        return sums
 
     def _drain(self) -> None:
         for pair in range(2):
@@ -147,7 +145,7 @@ class TripleMultiplier:
             operations = [
                 op(f"add {total}, {{0}}; str {total}, {slot}", Value(slot))
                 for row, slots in zip(self._split(pair, spare, cleans=True), self._sums[2 * pair :], strict=False)
-                for total, slot in zip(row, slots, strict=True)
+                for total, slot in zip(row, slots, strict=False)
             ]
             self.routine.schedule(operations, spare + list(self._pairs[0]) * pair)
 
@@ -167,9 +165,9 @@ class TripleMultiplier:
         routine.emit(*(f"str {register}, {slot}" for register, slot in parked.items()))
         for pair in range(2):
             first, second = self._split(pair, spare, cleans=rescaler.scale_bits + self._fields.bits < 32)
-            finish(2 * pair, first, [*spare, *parked])
+            finish(2 * pair, first[: self._pixels], [*spare, *parked])
             routine.emit(*(f"ldr {register}, {slot}" for register, slot in parked.items()))
-            finish(2 * pair + 1, second, spare + first)
+            finish(2 * pair + 1, second[: self._pixels], spare + first)
             spare, parked = [*self._temporaries, *self._pairs[0]], {}
 
     def _finish_channel(self, table_offset_bytes: int, channel: int, totals: list[str], spare: list[str]) -> None:

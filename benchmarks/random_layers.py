@@ -67,6 +67,8 @@ def main() -> None:
             )
     rows.sort(key=lambda row: -row[2])
     by_kind = {kind: [row for row in rows if row[0] == kind] for kind in KINDS}
+    by_kind["3x3 convolution"] = [row for row in by_kind["convolution"] if "kernel 3," in row[1]]
+    by_kind["the same, stride and dilation 1"] = [r for r in by_kind["3x3 convolution"] if "1, dilation 1" in r[1]]
     summary = [(kind, geometric_mean(r[2] for r in of), of[0][2], of[0][1]) for kind, of in by_kind.items() if of]
     console = cli.console(stderr=False)
     console.print(

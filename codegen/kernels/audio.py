@@ -1,6 +1,7 @@
 """Checks the audio front end's operator, and calls its C with every size known."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from codegen.graph import Operator, Tensor, require
 from codegen.kernels.checks import common_type, require_shape
 from codegen.memory_plan import Overlap
 from codegen.rendering import render
-from codegen.step import Spare, Step, Target
+from codegen.step import Room, Step, Target
 from codegen.thumb.audio import AudioRoutine
 
 WINDOW_SIZES = (64, 128, 256, 512, 1024)
@@ -58,26 +59,33 @@ def audio_front_end(operator: Operator, target: Target) -> Step:
     plan, source = audio_plan(operator), operator.input()
     sizes, tables = plan.sizes, plan.tables
     values = {name: table.values for name, table in tables.items()}
-    spare = None
     if target is Target.DSP:
         generated = AudioRoutine(sizes, values)
         definition, values = generated.routine.definition, {"table": generated.table}
         body = f"{generated.routine.name}(input, output, table, scratch);"
-        if sizes["frames"] >= MIN_FRAMES_TO_STAGE:
-            spare = Spare(generated.table.nbytes, 1)
-            copy = f"copy_bytes(spare, table, {spare.unit_bytes});"
-            body = f"if (SPARE_UNITS) {{\n    {copy}\n    table = spare;\n}}\n{body}"
     else:
         body, definition = render("audio_call.c.j2", sizes=sizes, tables=tables), render("audio.h")
-    return Step(
+    step = Step(
         body=body,
         reads={"input": source, **values},
         writes={"output": operator.output},
         scratch_bytes=4 * sizes["window"] + 8,
-        spare=spare,
         overlaps={source: Overlap(sizes["frames"] * max(0, plan.features - 2 * sizes["hop"]))},
         definitions=[definition],
     )
+    if target is Target.DSP and sizes["frames"] >= MIN_FRAMES_TO_STAGE:
+        step.faster = partial(_with_table_in_ram, step, values["table"].nbytes)
+    return step
+
+
+def _with_table_in_ram(step: Step, table_bytes: int, room: Room) -> Step | None:
+    (source, overlap), output = *step.overlaps.items(), step.writes["output"]
+    lead_bytes = overlap.lead_bytes if room.may_overlap else output.size_bytes
+    if max(lead_bytes + source.size_bytes, output.size_bytes) + step.scratch_bytes + table_bytes > room.most_bytes:
+        return None
+    place = f"(uint32_t *)scratch + {step.scratch_bytes // 4}"
+    body = f"copy_bytes({place}, table, {table_bytes});\ntable = {place};\n{step.body}"
+    return replace(step, body=body, scratch_bytes=step.scratch_bytes + table_bytes, faster=None)
 
 
 KERNELS = {OPERATOR_NAME: audio_front_end}

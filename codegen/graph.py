@@ -45,7 +45,7 @@ class Tensor:
     was_int4: bool = False  # in the file; here its values are int8
     was_outside: bool = False  # its data lay after the file's tables
     has_free_sizes: bool = False  # then `shape` is a guess until its operator has been lowered
-    is_pruned: bool = False  # the device holds only some of its channels
+    is_pruned: bool = False  # the device holds only some of its channels, rows or columns
 
     @classmethod
     def constant(cls, data: np.ndarray) -> "Tensor":

@@ -5,8 +5,9 @@ from contextlib import contextmanager
 
 import numpy as np
 
+from codegen.cropping import crop_images
 from codegen.fusion import fuse_padding, mark_shared_weights
-from codegen.graph import Graph, ModelError, Operator, UnsupportedError, require
+from codegen.graph import Graph, ModelError, Operator, Shape, Tensor, UnsupportedError, require
 from codegen.history import keep_histories_in_place
 from codegen.kernels import INTERNAL_KERNELS, KERNELS
 from codegen.kernels.folding import INTEGER_ARITHMETIC, fold_integers
@@ -30,7 +31,7 @@ def lower_graph(graph: Graph, target: Target) -> LoweredGraph:
     mark_shared_weights(graph)
     if target is Target.DSP:  # the portable form stays plain, so that comparing the two checks this step
         with _checked_arithmetic():
-            lowered.full_channels = prune_channels(graph)
+            lowered.removed = _remove_needless_work(graph)
     unsupported = []
     for index, operator in enumerate(graph.operators):
         try:
@@ -47,6 +48,13 @@ def lower_graph(graph: Graph, target: Target) -> LoweredGraph:
     require(all(t in lowered.storage for t in graph.outputs), "an output does not depend on any input")
     keep_histories_in_place(lowered, graph.outputs, target)
     return lowered
+
+
+def _remove_needless_work(graph: Graph) -> dict[Tensor, Shape]:
+    before = {tensor: tensor.shape for operator in graph.operators for tensor in operator.outputs}
+    prune_channels(graph)
+    crop_images(graph)
+    return {t: tuple(np.subtract(shape, t.shape).tolist()) for t, shape in before.items() if t.shape != shape}
 
 
 def require_not_hybrid(graph: Graph) -> None:

@@ -96,8 +96,8 @@ def compile_graph(original: Graph, target: Target) -> Program:
     for theirs, ours in zip(original.operators, graph.operators, strict=True):
         for tensor, settled in zip(theirs.outputs, ours.outputs, strict=True):
             tensor.shape, tensor.has_free_sizes = settled.shape, settled.has_free_sizes
-            if settled in lowered.full_channels:
-                tensor.shape, tensor.is_pruned = (*settled.shape[:-1], lowered.full_channels[settled]), True
+            if settled in lowered.removed:
+                tensor.shape, tensor.is_pruned = tuple(np.add(settled.shape, lowered.removed[settled]).tolist()), True
     plan = plan_arena(graph, lowered)
     buffers, scratch, offsets, spares = plan.buffers, plan.scratch, plan.offsets, plan.spares
     require(arena_bytes(offsets) <= MAX_ARENA_BYTES, f"it needs more than {MAX_ARENA_BYTES >> 20} MB of RAM")

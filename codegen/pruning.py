@@ -31,20 +31,18 @@ class Bundle:
         return [operator.output for operator in (self.maker, *self.passes)]
 
 
-def prune_channels(graph: Graph) -> dict[Tensor, int]:
-    """Returns how many channels each tensor had that now has fewer. What is doubtful is left to the kernels' checks."""
+def prune_channels(graph: Graph) -> None:
+    """What is doubtful is left to the kernels' checks."""
     readers: dict[Tensor | None, list[Operator]] = defaultdict(list)
     for operator in graph.operators:
         for tensor in operator.inputs:
             readers[tensor].append(operator)
     bundles = [bundle for op in graph.operators if _mixes(op) and (bundle := _bundle(op, readers, graph.outputs))]
-    before = {tensor: tensor.shape[-1] for bundle in bundles for tensor in bundle.tensors}
     ranges: dict[Tensor, Range] = {}
     for bundle in bundles:
         _fold_constants(bundle, ranges)
     for bundle in reversed(bundles):
         _drop_unread(bundle)
-    return {tensor: channels for tensor, channels in before.items() if tensor.shape[-1] < channels}
 
 
 def _is_int8(operator: Operator) -> bool:

@@ -6,7 +6,7 @@ from enum import Enum
 
 import numpy as np
 
-from codegen.graph import Operator, Tensor
+from codegen.graph import Operator, Shape, Tensor
 from codegen.memory_plan import Overlap
 
 
@@ -111,4 +111,4 @@ class Place:
 class LoweredGraph:
     steps: list[tuple[int, Step]]  # each with its operator's index; an operator may have none, or several
     storage: dict[Tensor, Place]
-    full_channels: dict[Tensor, int] = field(default_factory=dict)  # of the tensors that have lost some
+    removed: dict[Tensor, Shape] = field(default_factory=dict)  # what some tensors have lost along each axis

@@ -1,7 +1,7 @@
 """The geometry of a window that slides over an image."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from tflite import Padding
@@ -71,6 +71,19 @@ class Axis:
         return np.arange(self.output_size) * self.stride - self.padding
 
 
+def sliding_axes(operator: Operator, kernel_height: int, kernel_width: int) -> list[Axis]:
+    """Its rows and its columns."""
+    require(len(operator.input().shape) == len(operator.output.shape) == 4, "it needs 4D tensors")
+    options, kernels = operator.options, (kernel_height, kernel_width)
+    paddings = options.get("ExplicitPadding", [(0, 0), (0, 0)])
+    return [
+        Axis.sliding(
+            size, kernel, options[f"Stride{a}"], options.get(f"Dilation{a}Factor", 1), options["Padding"], explicit
+        )
+        for size, kernel, a, explicit in zip(operator.input().shape[1:3], kernels, "HW", paddings, strict=True)
+    ]
+
+
 @dataclass(frozen=True)
 class Window:
     batches: int
@@ -79,18 +92,10 @@ class Window:
 
     @classmethod
     def of(cls, operator: Operator, kernel_height: int, kernel_width: int) -> "Window":
-        require(len(operator.input().shape) == len(operator.output.shape) == 4, "it needs 4D tensors")
+        whole = sliding_axes(operator, kernel_height, kernel_width)
+        dropped = operator.options.get("DroppedOutputs", (0, 0))
+        rows, columns = (replace(a, output_size=a.output_size - n) for a, n in zip(whole, dropped, strict=True))
         batches, height, width, _ = operator.input().shape
-        options = operator.options
-        paddings = options.get("ExplicitPadding", [(0, 0), (0, 0)])
-        rows, columns = (
-            Axis.sliding(
-                size, kernel, options[f"Stride{a}"], options.get(f"Dilation{a}Factor", 1), options["Padding"], explicit
-            )
-            for size, kernel, a, explicit in zip(
-                (height, width), (kernel_height, kernel_width), "HW", paddings, strict=True
-            )
-        )
         expected = (batches, rows.output_size, columns.output_size)
         settle_shape(operator.output, (*expected, operator.output.shape[3]))
         require(operator.output.shape[:3] == expected, f"its output should have the shape {expected} by channels")

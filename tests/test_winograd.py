@@ -1,12 +1,17 @@
 """The 3x3 convolution with fewer products, wherever there is RAM for it."""
 
+from unittest.mock import patch
+
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from tflite import ActivationFunctionType as Activation
 from tflite import Padding
 
 from benchmarks.model_builder import ModelBuilder
 from codegen.arena import MAX_EXTRA_SCRATCH_BYTES
+from codegen.kernels.winograd import winograd_layouts
 from codegen.program import compile_graph
 from codegen.step import Target
 from tests.support import assert_equals_tflm
@@ -46,6 +51,20 @@ def test_shapes(virtual_board, size, inputs, outputs, padding, activation, idle_
     builder = with_idle_ram(idle_bytes)
     builder.convolution(builder.input(1, *size, inputs), outputs, (3, 3), padding=padding, activation=activation)
     assert_winograd_is_exact(builder, virtual_board)
+
+
+@given(st.integers(2, 5), st.integers(4, 21), st.integers(1, 40), st.integers(2, 9), st.booleans(), st.data())
+def test_every_layout(virtual_board, height, width, inputs, outputs, is_same, data):
+    builder, margin = ModelBuilder(0), 0 if is_same else 2
+    source = builder.input(1, height + margin, width + margin, inputs)
+    builder.convolution(source, outputs, (3, 3), padding=Padding.SAME if is_same else Padding.VALID)
+
+    def any_layout(layer):
+        layouts = list(winograd_layouts(layer))
+        return layouts[data.draw(st.integers(0, len(layouts) - 1))].step()
+
+    with patch("codegen.kernels.convolution.matrix_step", any_layout):
+        assert_equals_tflm(builder.graph(), virtual_board)
 
 
 def test_extreme_weights_after_explicit_padding(virtual_board):

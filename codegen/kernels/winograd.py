@@ -1,7 +1,7 @@
 """Lays out the RAM for a 3x3 convolution by Winograd's method, and estimates its cycles."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,8 +14,9 @@ from codegen.thumb.requantise import PARAMETER_WORDS
 from codegen.thumb.rescaler import Rescaler
 from codegen.thumb.winograd import BLOCK_CHANNELS, COMBINATIONS, POSITIONS, Winograd
 
+GAIN_FOR_NARROWING = 1.04  # which repays its code
 # Estimates. A pair of channels is multiplied for a block's tiles; the others are for one channel and tile or filter.
-PAIR_CYCLES = {2: 9.5, 3: 12.5, 4: 16.5}
+PAIR_CYCLES = {1: 5.7, 2: 9.5, 3: 12.5, 4: 16.5}
 POSITION_CYCLES, INPUT_CYCLES, OUTPUT_CYCLES, FILTER_CYCLES, STRIP_CYCLES = 18, 46, 84, 60, 400
 
 
@@ -24,6 +25,15 @@ class WinogradLayout:
     layer: Filter
     winograd: Winograd
     passes: int  # over the image, each for as many filters as fit
+    narrows: bool  # whether a row ends with a strip of fewer tiles, or with one that moves back
+
+    @property
+    def strips(self) -> list[tuple[Winograd, int]]:
+        """Each kind of strip in a row, and how many there are."""
+        whole, rest = divmod(-(-self.layer.window.columns.output_size // 2), self.winograd.tiles)
+        if self.narrows:
+            return [(self.winograd, whole), (replace(self.winograd, tiles=rest), 1)]
+        return [(self.winograd, whole + bool(rest))]
 
     @property
     def blocks(self) -> int:
@@ -64,11 +74,13 @@ class WinogradLayout:
 
     @property
     def cycles(self) -> float:
-        window, pairs, tiles = self.layer.window, self.winograd.pairs, self.winograd.tiles
-        strips = -(-window.rows.output_size // 2) * -(-window.columns.output_size // (2 * tiles))
-        block = POSITIONS * (pairs * PAIR_CYCLES[tiles] + POSITION_CYCLES) + BLOCK_CHANNELS * tiles * OUTPUT_CYCLES
-        strip = self.passes * (2 * pairs * tiles * INPUT_CYCLES + STRIP_CYCLES) + self.blocks * block
-        return strips * strip + 2 * pairs * self.layer.channels * FILTER_CYCLES
+        pairs, row = self.winograd.pairs, 0.0
+        for winograd, count in self.strips:
+            tiles = winograd.tiles
+            block = POSITIONS * (pairs * PAIR_CYCLES[tiles] + POSITION_CYCLES) + BLOCK_CHANNELS * tiles * OUTPUT_CYCLES
+            row += count * (self.passes * (2 * pairs * tiles * INPUT_CYCLES + STRIP_CYCLES) + self.blocks * block)
+        cycles = -(-self.layer.window.rows.output_size // 2) * row + 2 * pairs * self.layer.channels * FILTER_CYCLES
+        return cycles * (GAIN_FOR_NARROWING if self.narrows else 1)
 
     def step(self) -> Step:
         return _step(self)
@@ -77,14 +89,15 @@ class WinogradLayout:
 def winograd_layouts(layer: Filter) -> Iterator[WinogradLayout]:
     axes = layer.window.rows, layer.window.columns
     if layer.is_plain_int8 and all((a.kernel, a.stride, a.dilation) == (3, 1, 1) and a.output_size >= 2 for a in axes):
-        for tiles in PAIR_CYCLES:
+        width = layer.window.columns.output_size
+        for tiles in range(2, min(max(PAIR_CYCLES), width // 2) + 1):
             for passes in range(1, layer.channels // BLOCK_CHANNELS + 1):
-                if 2 * tiles <= layer.window.columns.output_size:
-                    yield WinogradLayout(layer, Winograd(layer.input_channels, tiles), passes)
+                for narrows in (False, True) if -(-width // 2) % tiles else (False,):
+                    yield WinogradLayout(layer, Winograd(layer.input_channels, tiles), passes, narrows)
 
 
 def _step(layout: WinogradLayout) -> Step:
-    layer, winograd = layout.layer, layout.winograd
+    layer = layout.layer
     # Where the channels are odd, the last block repeats one.
     firsts = np.minimum(np.arange(0, layer.channels, BLOCK_CHANNELS), layer.channels - BLOCK_CHANNELS)
     members = (firsts[:, None] + np.arange(BLOCK_CHANNELS)).ravel()
@@ -93,15 +106,18 @@ def _step(layout: WinogradLayout) -> Step:
     bounds = sum_bounds(layer.kernel.reshape(layer.channels, -1))
     rescaler = Rescaler.of(layer.scaling, layer.bias_for_raw_inputs, bounds, range(2, 12))
     parameters = np.pad(rescaler.table, ((0, 0), (0, PARAMETER_WORDS - rescaler.words)))
-    routines = {mnemonic: winograd.transform_row(mnemonic) for mnemonic in ("sadd16", "ssub16")}
-    routines["multiply"] = winograd.multiply()
-    routines["finish"] = winograd.finish(rescaler, layer.channels, layer.window.columns.output_size)
-    names = {role: routine.name for role, routine in routines.items()}
+    strips, definitions = [], [render("winograd.h")]
+    for winograd, count in layout.strips:
+        routines = {mnemonic: winograd.transform_row(mnemonic) for mnemonic in ("sadd16", "ssub16")}
+        routines["multiply"] = winograd.multiply()
+        routines["finish"] = winograd.finish(rescaler, layer.channels, layer.window.columns.output_size)
+        strips.append((winograd.tiles, count, {role: routine.name for role, routine in routines.items()}))
+        definitions += [routine.definition for routine in routines.values()]
     return Step(
-        body=render("convolution_winograd.c.j2", layout=layout, layer=layer, names=names, combinations=COMBINATIONS),
+        body=render("convolution_winograd.c.j2", layout=layout, layer=layer, strips=strips, combinations=COMBINATIONS),
         reads={"input": layer.source, "weights": by_word, "table": parameters[members]},
         writes={"output": layer.operator.output},
         scratch_bytes=layout.scratch_bytes,
         overlaps={layer.source: Overlap(layout.lead_bytes)} if layout.passes == 1 else {},
-        definitions=[render("winograd.h"), *(routine.definition for routine in routines.values())],
+        definitions=definitions,
     )

@@ -5,8 +5,8 @@ import pytest
 from tflite import Padding
 
 from benchmarks.model_builder import ModelBuilder
+from codegen.lowering import lower_graph
 from codegen.program import compile_graph
-from codegen.pruning import prune_channels
 from codegen.step import Target
 from tests.support import assert_equals_tflm
 
@@ -33,7 +33,7 @@ def decayed_network(seed, padding):
 @pytest.mark.parametrize("seed", range(3))
 def test_pruned_networks_equal_tflm(virtual_board, seed, padding):
     assert_equals_tflm(decayed_network(seed, padding), virtual_board)
-    assert len(prune_channels(decayed_network(seed, padding))) >= 5
+    assert len(lower_graph(decayed_network(seed, padding), Target.DSP).removed) >= 5
 
 
 def test_a_constant_channel_becomes_a_bias_and_the_callers_graph_keeps_its_shapes():

@@ -77,12 +77,11 @@ class LineMultiplier:
         for channel in range(BLOCK_CHANNELS):
             for index, total in enumerate(tile.registers(channel)[tile.skipped_fields :]):
                 operations.append(op(f"strb {total}, {address('{0}', index * self._pitch_bytes + channel)}", output))
-        if outputs * self._pitch_bytes > MAX_OFFSET_BYTES:
+        passed_bytes = outputs * self._pitch_bytes
+        if passed_bytes > MAX_OFFSET_BYTES:
             raise OutOfReachError
         if outputs:
-            operations.append(
-                op(f"add {{0}}, {{0}}, #{outputs * self._pitch_bytes}; str {{0}}, {self._output}", output)
-            )
+            operations.append(op(f"add {{0}}, {{0}}, #{passed_bytes}; str {{0}}, {self._output}", output))
         if end:
             operations.append(op("cmp {0}, {1}", output, end))
         routine.schedule(operations, tile.temporaries)

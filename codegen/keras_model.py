@@ -121,7 +121,10 @@ def _pad(operator: Operator, value: Value) -> Value:
 
 
 def _inverse_root(operator: Operator, value: Value) -> Value:
-    return keras.ops.rsqrt(keras.layers.Rescaling(1.0, offset=LEAST_VARIANCE)(value))
+    """Models of format 1 take it in int8, where the rounding stands in for a least variance."""
+    if operator.output.dtype == np.int8:
+        value = keras.layers.Rescaling(1.0, offset=LEAST_VARIANCE)(value)
+    return keras.ops.rsqrt(value)
 
 
 LAYERS: dict[str, Callable[..., Value]] = {

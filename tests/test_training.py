@@ -11,6 +11,7 @@ from codegen.native import NativeModel
 from codegen.tflite_reader import parse_graph
 from host.kinds.audio import front_ends
 from host.kinds.series.front_ends import spectrum
+from host.kinds.series.turning import axis_triples, turned
 from host.measuring.deployment import deploy
 from host.measuring.session import measure
 from host.measuring.untrained import untrained_model
@@ -20,7 +21,6 @@ from host.records.job import Failed, Inheritance, Recipe, Trained, TrainingJob
 from host.space.quantisation import Parameters, quantised_chain
 from host.tasks import features
 from host.tasks.classify import Classify
-from host.tasks.classify.lesson import ClassifierLesson
 from host.training import schedule, worker
 from host.training.inheritance import inherit, pack_weights
 from tests.spaces import SPACES
@@ -60,13 +60,17 @@ def dataset(tones, tmp_path):
     [*CASES, ("audio", EVERY_PAPER_LAYER), ("audio", EVERY_PAPER_LAYER[:6] + EVERY_PAPER_LAYER[8:])],
 )
 def test_the_int8_file_computes_what_was_trained(space, genome):
+    import tensorflow as tf
+
     from host.training.trainable import Trainable, folded_weights, initial_weights
 
     dataset, random = SPACES[space][1], np.random.default_rng(0)
     network = Classify().network(genome, dataset)
     model, shape = Trainable(network, initial_weights(network, random), 0.02, -10), network.layers[0].shape
     codes = (random.integers(-50, 50, (48, 1, *shape[1:])) + random.integers(-70, 70, (48, *shape))).astype(np.int8)
-    step = model.training_step(lambda *tensors: ClassifierLesson.loss(None, *tensors))
+    step = model.training_step(
+        lambda outputs, wanted: tf.reduce_mean(tf.square(outputs[:, 0, 0] - 4 * wanted)), muon=True
+    )
     for _ in range(40):
         step(codes, np.eye(3, dtype=np.float32)[np.arange(48) % 3], 0.003, 0.05)
     weights, ranges = folded_weights(model.weights), model.ranges(codes)
@@ -74,8 +78,7 @@ def test_the_int8_file_computes_what_was_trained(space, genome):
     graph = quantised_chain(network, parameters, front_end=False).graph()
     logits = (NativeModel(graph).run([codes])[0][:, 0] - float(graph.outputs[0].zero_point)) * graph.outputs[0].scale
     expected = model.predict(codes)[:, 0, 0]
-    tolerance = 0.35 if Gene.of("instance_norm") in genome else 0.15  # eight bits hold a variance poorly
-    assert np.std(logits - expected) < tolerance * expected.std()
+    assert np.std(logits - expected) < 0.15 * expected.std()
 
 
 @pytest.mark.parametrize(("space", "genome"), [*CASES[3:], ("audio", EVERY_PAPER_LAYER)])
@@ -146,11 +149,10 @@ def test_the_papers_learning_rates():
     assert np.allclose(rates, np.outer(expected, [1] * 3))
 
 
-def test_a_loss_that_is_not_a_number_costs_one_candidate(dataset, monkeypatch):
+def test_a_loss_that_is_not_a_number_costs_one_candidate(dataset):
     from host.training.recipe import train
 
-    monkeypatch.setattr(schedule, "PEAK_RATE", 1e30)
-    assert "diverged" in train(JOB, dataset).reason
+    assert "diverged" in train(replace(JOB, recipe=Recipe(learning_rate=1e30)), dataset).reason
 
 
 def test_a_worker_that_dies_or_hangs_costs_one_candidate_and_training_is_repeatable(dataset, tmp_path, monkeypatch):
@@ -182,3 +184,19 @@ def test_the_paper_preset_runs_in_generations(tones, tmp_path):
     assert best["fitness"] == pytest.approx(0.7 * best["validation_accuracy"] + 0.1 * (3 - costs))
     assert best["file_bytes"] == (tmp_path / "run" / "best.tflite").stat().st_size
     assert summary["candidates"] == 6 and best["genome"][0]["gene"] == "stft" and "failed" not in summary["states"]
+
+
+def test_sensors_of_three_axes_turn_together_and_keep_their_tilt():
+    triples = axis_triples(["accX", "accY", "accZ", "max", "z_rate", "y_rate", "x_rate"])
+    assert triples == [[0, 1, 2], [6, 5, 4]] and not axis_triples(["x", "y", "flux"])
+    random = np.random.default_rng(0)
+    windows = random.normal(5, 1, (9, 50, 7)).astype(np.float32)
+    varied = turned(windows, triples, random)
+
+    def products(values):
+        centred = values - values.mean(axis=1, keepdims=True)
+        return np.sum(centred[..., triples[0]] * centred[..., triples[1]], axis=2)
+
+    assert np.abs(varied - windows).mean() > 0.1 and np.array_equal(varied[..., 3], windows[..., 3])
+    assert varied.mean(axis=1) == pytest.approx(windows.mean(axis=1), abs=1e-4)
+    assert products(varied) == pytest.approx(products(windows), abs=1e-4)

@@ -26,6 +26,7 @@ class Kind(Readable):
     example_axes: ClassVar[int]
     front_ends: ClassVar[Sequence[FrontEndBuilder]]  # each is a gene of its function's name
     default_space: ClassVar[Path]
+    usual_copies: ClassVar[int] = 0  # that every candidate trains on, where `variation` is cheap
     medium: ClassVar[type[Medium] | None] = None  # for a kind that also comes as a stream
 
     @abstractmethod

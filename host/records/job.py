@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from pydantic import NonNegativeFloat, PositiveInt
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
 from host.records.genome import Genome
 from host.records.score import Score
@@ -11,8 +11,12 @@ from host.records.section import Section
 
 
 class Recipe(Section):
+    """A task may have other defaults."""
+
     epochs: PositiveInt | None = None  # by default they follow from the size of the data
     batch: PositiveInt = 48
+    optimiser: Literal["adam", "muon"] = "adam"
+    learning_rate: PositiveFloat = 0.01  # at its peak
     schedule: Literal["linear", "paper"] = "linear"
     weight_decay: NonNegativeFloat = 0.05
     label_smoothing: NonNegativeFloat = 0.05
@@ -39,6 +43,7 @@ class Lengths:
 class Inheritance:
     genome: Genome
     weights: bytes
+    is_folded: bool = False  # as in a model file, with the normalisation in the kernels
 
 
 @dataclass(frozen=True, kw_only=True)

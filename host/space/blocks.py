@@ -8,6 +8,7 @@ from host.space.network import Network, Pair
 
 # Every other setting is cheaper when smaller.
 CHEAPER_WHEN_LARGER = ("stride", "frequency_stride", "hop_ms", "hop", "pool", "steps_per_call", "frame_ms")
+MIN_INSTANCE_VALUES = 32  # of a channel
 
 
 def convolution(net: Network, channels: int, kernel: int, stride: int) -> None:
@@ -22,6 +23,13 @@ def separable(net: Network, channels: int, kernel: int, stride: int, dilation: i
     net.convolve(channels, relu=not skip)
     if skip:
         _join(net, entry, (stride, 1))
+
+
+def stage(net: Network, channels: int, kernel: int, stride: int, repeats: int) -> None:
+    """Only its first layer changes the shape, so no shortcut needs weights."""
+    separable(net, channels, kernel, stride, dilation=1, skip=0)
+    for _ in range(repeats):
+        separable(net, channels, kernel, stride=1, dilation=1, skip=1)
 
 
 def inverted_residual(net: Network, channels: int, expansion: int, kernel: int, stride: int) -> None:
@@ -95,14 +103,15 @@ def batch_norm(net: Network) -> None:
 
 
 def instance_norm(net: Network) -> None:
-    shape, entry = net.shape, net.last
-    global_average(net)
-    net.append("subtract", shape, also_from=(entry,))  # the sign is of no consequence before a learnt gain
-    centred = net.last
-    net.append("multiply", shape, also_from=(centred,))
-    global_average(net)
-    net.append("inverse_root", net.shape)
-    net.append("multiply", shape, also_from=(centred,))
+    """Where that would erase the example, it normalises by batch instead.
+
+    A few values have nothing left once their own mean and spread are gone, and nor has an average of linear layers.
+    """
+    later = [gene.name for gene in net.genome[net.current_gene + 1 :]]
+    if net.shape[0] * net.shape[1] < MIN_INSTANCE_VALUES or not {*later} & {"relu", "max_pool", "global_maximum"}:
+        batch_norm(net)
+        return
+    net.append("standardise", net.shape)
     net.slide("depthwise")
 
 
@@ -145,7 +154,7 @@ def dropout(net: Network, percent: int) -> None:
     net.append("dropout", net.shape, dropped_share=percent / 100)
 
 
-_TEMPORAL = (convolution, separable, inverted_residual, residual)
+_TEMPORAL = (convolution, separable, stage, inverted_residual, residual)
 _PLANAR = (convolution_2d, square_convolution, separable_2d, inverted_residual_2d, residual_2d)
 _SINGLE = (plain_convolution, plain_depthwise, max_pool, average_pool, batch_norm, instance_norm, relu)
 _NECKS = (global_average, global_maximum, flatten, each_step)

@@ -8,10 +8,11 @@ from host.space.front_end import FrontEnd
 
 Shape = tuple[int, int, int]  # time, frequency, channels; or height, width, channels
 Pair = tuple[int, int]
+EPSILON = 1e-3  # added to a variance
 SLIDING_KINDS = ("convolution", "depthwise", "max_pool", "average_pool")
 Kind = Literal[
     "input", "reshape", "convolution", "depthwise", "dense", "max_pool", "average_pool", "mean", "maximum",
-    "add", "subtract", "multiply", "inverse_root", "dropout",
+    "add", "standardise", "dropout",
 ]  # fmt: skip
 
 
@@ -52,6 +53,17 @@ class Network:
     @property
     def shape(self) -> Shape:
         return self.layers[-1].shape
+
+    @property
+    def reach_frames(self) -> int:
+        """How many frames an output depends on, apart from pooling over them all."""
+        reaches, strides = [1], [1]
+        for layer in self.layers[1:]:
+            stride = strides[layer.sources[0]]
+            reach = max(reaches[source] for source in layer.sources)
+            reaches.append(reach + (layer.kernel[0] - 1) * layer.dilation[0] * stride)
+            strides.append(stride * layer.stride[0])
+        return reaches[-1]
 
     def append(self, kind: Kind, shape: Shape, *, also_from: tuple[int, ...] = (), **details: Any) -> None:
         sources = (self.last, *also_from) if self.layers else ()

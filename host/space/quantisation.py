@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from tflite import ActivationFunctionType, Padding
 
-from codegen.building import Chain, integers, like
-from codegen.graph import Tensor
-from host.space.network import SLIDING_KINDS, Layer, Network
+from codegen.building import Chain, floats, integers, like
+from codegen.graph import Graph, Tensor
+from host.space.network import EPSILON, SLIDING_KINDS, Layer, Network
 
 MAX_BIAS = 2**24  # a larger one means that the channel's weights hardly matter, so their scale may grow
 MIN_RANGE = 1e-3
@@ -22,9 +22,6 @@ OPERATORS = {
     "mean": "MEAN",
     "maximum": "REDUCE_MAX",
     "add": "ADD",
-    "subtract": "SUB",
-    "multiply": "MUL",
-    "inverse_root": "RSQRT",
 }
 KEEP_THEIR_UNITS = ("reshape", "maximum", "max_pool", "average_pool")
 
@@ -71,11 +68,31 @@ def quantised_chain(network: Network, parameters: Parameters, *, front_end: bool
             chain.reshape(1, *network.layers[layer.sources[0]].shape)
         if network.is_causal and layer.kind in SLIDING_KINDS:
             _append_causal_padding(chain, layer)
-        if layer.kind != "dropout":
+        if layer.kind == "standardise":
+            _append_standardising(chain, parameters.ranges[index])
+        elif layer.kind != "dropout":
             padding = Padding.VALID if network.is_causal else Padding.SAME
             _append_layer(chain, layer, others, padding, parameters.ranges[index], parameters.weights.get(index))
         tensors.append(chain.last)
     return chain
+
+
+def stored_weights(graph: Graph, network: Network) -> dict[int, tuple[np.ndarray, np.ndarray]]:
+    """Reads back what `quantised_chain` wrote, without a last layer in floating point."""
+    weighted = [index for index, layer in enumerate(network.layers) if network.weight_shape(layer)]
+    kinds = {OPERATORS[network.layers[index].kind] for index in weighted}
+    operators = [each for each in graph.operators if each.kind in kinds and each.input().dtype == np.int8]
+    weights = {}
+    for index, operator in zip(weighted, operators, strict=False):
+        layer, codes, bias = network.layers[index], operator.input(1), operator.input(2)
+        if operator.kind != OPERATORS[layer.kind]:
+            break  # other shapes of data have given the network another shortcut
+        if layer.kind == "dense":
+            kernel = codes.values.T[None, None]
+        else:
+            kernel = codes.values.transpose((1, 2, 3, 0) if layer.kind == "convolution" else (1, 2, 0, 3))
+        weights[index] = (kernel * codes.scales).astype(np.float32), (bias.values * bias.scales).astype(np.float32)
+    return weights
 
 
 def _append_causal_padding(chain: Chain, layer: Layer) -> None:
@@ -84,6 +101,22 @@ def _append_causal_padding(chain: Chain, layer: Layer) -> None:
     if any(sides):
         widths = integers([(0, 0), (0, 0), sides, (0, 0)])
         chain.add("PAD", widths, output=(1, rows, frequencies + sum(sides), channels))
+
+
+def _append_standardising(chain: Chain, span: tuple[float, float]) -> None:
+    """In floating point, as eight bits cannot hold the variances of all channels and examples."""
+    shape, axes = chain.last.shape, integers([1, 2])
+    values = chain.add("DEQUANTIZE", output=Tensor(shape, np.dtype(np.float32)))
+    mean = chain.add("MEAN", axes, output=(1, 1, 1, shape[3]), KeepDims=True)
+    chain.last = values
+    centred = chain.add("SUB", mean)
+    chain.add("MUL", centred)
+    chain.add("MEAN", axes, output=mean.shape, KeepDims=True)
+    chain.add("ADD", floats(EPSILON))
+    gain = chain.add("RSQRT")
+    chain.last = centred
+    chain.add("MUL", gain)
+    chain.add("QUANTIZE", output=_activation_tensor(shape, *span))
 
 
 def _activation_tensor(shape: tuple[int, ...], low: float, high: float) -> Tensor:
@@ -103,7 +136,7 @@ def _append_layer(
     elif layer.kind in ("mean", "maximum"):
         others = [integers([1, 2])]
         options["KeepDims"] = True
-    elif layer.kind != "inverse_root":
+    else:
         options["FusedActivationFunction"] = ActivationFunctionType.RELU if layer.relu else ActivationFunctionType.NONE
     if layer.kind in SLIDING_KINDS:
         options |= {"Padding": padding, "StrideH": layer.stride[0], "StrideW": layer.stride[1]}

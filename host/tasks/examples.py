@@ -15,7 +15,7 @@ from host.space.network import Network
 from host.tasks.features import FeatureMaker
 from host.tasks.task import Lesson, Predict
 
-EPOCHS, MIN_STEPS, MAX_STEPS = 10, 400, 2000
+EPOCHS, MIN_STEPS, MAX_EXAMPLES = 10, 400, 80_000  # of a usual training
 LONG_EPOCHS, LONG_COPIES = 1000, 24
 MAX_COPY_BYTES, COPY_TIME_SHARE = 400 << 20, 0.15
 EXAMPLES_AT_ONCE = 512  # are augmented together
@@ -25,12 +25,13 @@ CLOSING_S, SCORING_S_PER_EXAMPLE = 8.0, 0.0005
 
 def example_lengths(dataset: Dataset, recipe: Recipe) -> Lengths:
     epoch_steps = math.ceil(dataset.counts["train"] / recipe.batch)
-    usual_steps = min(max(EPOCHS * epoch_steps, MIN_STEPS), MAX_STEPS)
+    usual_steps = max(min(EPOCHS * epoch_steps, MAX_EXAMPLES // recipe.batch), MIN_STEPS)
     scored = dataset.counts["validation"] + dataset.counts["test"]
     return Lengths(
         epoch_steps=epoch_steps,
         usual_steps=recipe.epochs * epoch_steps if recipe.epochs else usual_steps,
         long_steps=LONG_EPOCHS * epoch_steps,
+        usual_copies=KINDS[dataset.form.kind].usual_copies,
         long_copies=LONG_COPIES,
         closing_s=CLOSING_S + SCORING_S_PER_EXAMPLE * scored,
     )

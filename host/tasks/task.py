@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from codegen.graph import Graph, require
+from codegen.graph import Graph, ModelError, require
 from codegen.metadata import Metadata
 from codegen.tflite_writer import serialise_graph
 from host.data.catalogue import Catalogue, Targets
@@ -28,6 +28,7 @@ from host.space.front_end import FrontEnd, FrontEndBuilder
 from host.space.network import Network
 from host.space.pool import START, GenePool
 from host.space.quantisation import Parameters, untrained_parameters
+from host.space.traits import Traits, traits_of
 from host.tasks.checks import check_examples
 
 DOUBTS = "doubts"  # the key among the test figures for what `check` found
@@ -164,6 +165,10 @@ class Task(ABC):
     def front_end(self, genome: Genome, dataset: Dataset) -> FrontEnd:
         return self.front_ends(dataset)[genome[0].name](dataset, **dict(genome[0].settings))
 
+    def recipe_defaults(self, dataset: Dataset) -> dict[str, Any]:
+        """Where they are not the Recipe's own."""
+        return {}
+
     @abstractmethod
     def lengths(self, dataset: Dataset, recipe: Recipe) -> Lengths: ...
 
@@ -183,6 +188,12 @@ class Task(ABC):
 
     @abstractmethod
     def evaluate(self, graph: Graph, dataset: Dataset, parts: Sequence[str]) -> Score: ...
+
+    def can_compare(self, graph: Graph, dataset: Dataset) -> bool:
+        """Whether a model of this task, from other data, can be scored on this as it is decoded."""
+        metadata, form = graph.metadata, dataset.form
+        columns = list(form.columns) if form.columns else None
+        return (metadata.data_kind, metadata.columns) == (form.kind, columns)
 
     def evaluate_folds(self, graphs: Sequence[Graph], dataset: Dataset) -> Score:
         """Of one model for each fold, for a task that decodes small data into folds."""
@@ -227,6 +238,13 @@ class Task(ABC):
     def charts(self, figures: Figures) -> dict[str, Chart]:
         """Of the test part."""
         return {}
+
+    def traits(self, genome: Genome, dataset: Dataset) -> Traits | None:
+        """None if the genome makes no network for this data."""
+        try:
+            return traits_of(self.network(genome, dataset))
+        except ModelError:
+            return None
 
     def untrained_model(self, genome: Genome, dataset: Dataset) -> bytes:
         """With random weights, which cost on a board what trained ones do."""

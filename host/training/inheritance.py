@@ -2,13 +2,16 @@
 
 import difflib
 import io
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from codegen.graph import Graph
 from host.records.genome import Genome
 from host.records.job import Inheritance
 from host.space.network import Network
+from host.space.quantisation import stored_weights
 
 Weights = dict[int, list[np.ndarray]]  # by layer: kernel, then the bias or the normalisation's four vectors
 NEW_INPUT_GAIN = 0.2  # weights from channels that the parent lacked start small
@@ -20,9 +23,34 @@ def pack_weights(network: Network, weights: Weights) -> bytes:
         for index, name in _layer_names(network).items()
         for i, array in enumerate(weights.get(index, ()))
     }
+    return _packed(arrays)
+
+
+def _packed(arrays: dict[str, np.ndarray]) -> bytes:
     packed = io.BytesIO()
     np.savez(packed, allow_pickle=False, **arrays)
     return packed.getvalue()
+
+
+def weights_in(graph: Graph, network: Network) -> bytes:
+    """Those of a model file, with normalisations that change nothing."""
+    weights = {}
+    for index, (kernel, bias) in stored_weights(graph, network).items():
+        ones = np.ones_like(bias)
+        weights[index] = [kernel, ones, bias, 0 * ones, ones] if network.layers[index].normalised else [kernel, bias]
+    return pack_weights(network, weights)
+
+
+def with_outputs(parent: Inheritance, sources: Sequence[int | None]) -> Inheritance:
+    """For each output of the last layer, the parent's that it continues. Without any, that layer starts afresh."""
+    with np.load(io.BytesIO(parent.weights)) as stored:
+        arrays = dict(stored)
+    for key in [key for key in arrays if key.startswith(f"{len(parent.genome)}.")]:
+        old = arrays.pop(key)
+        if any(source is not None for source in sources):
+            columns = [old.mean(axis=-1) if source is None else old[..., source] for source in sources]
+            arrays[key] = np.stack(columns, axis=-1)
+    return replace(parent, weights=_packed(arrays))
 
 
 def inherit(network: Network, genome: Genome, fresh: Weights, parent: Inheritance) -> Weights:

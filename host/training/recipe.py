@@ -33,7 +33,9 @@ class Training:
         if job.parent:
             weights = inherit(self._network, job.genome, weights, job.parent)
         self._model = Trainable(self._network, weights, self._lesson.input_scale, self._lesson.input_zero_point)
-        self._step = self._model.training_step(self._lesson.loss)
+        if job.parent and job.parent.is_folded:
+            self._model.unfold(self._lesson.calibration())
+        self._step = self._model.training_step(self._lesson.loss, muon=job.recipe.optimiser == "muon")
         self._steps = 0
         self._recent_loss = 0.0
 

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 
 from host.records.job import TrainingJob
 
-PEAK_RATE = 0.01
 WARM_UP = 0.05
 PAPER_RATES = (0.01, 0.01, 0.001, 0.001, 0.0001, 0.0001)
 
@@ -33,4 +32,4 @@ def learning_rate(job: TrainingJob, stage: int, progress: float) -> float:
     if job.recipe.schedule == "paper" and len(job.stages) > 1:
         last = len(PAPER_RATES) - 1
         return PAPER_RATES[min(stage, last)] * math.exp(-0.1 * max(0, stage - last))
-    return PEAK_RATE * min(progress / WARM_UP, (1 - progress) / (1 - WARM_UP))
+    return job.recipe.learning_rate * min(progress / WARM_UP, (1 - progress) / (1 - WARM_UP))

@@ -1,25 +1,25 @@
 """A Network in TensorFlow's own operations. Keras's layers and `fit` cost more to set up than a small one trains."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from host.space.network import SLIDING_KINDS, Layer, Network
+from host.space.network import EPSILON, SLIDING_KINDS, Layer, Network
 from host.training.inheritance import Weights
+from host.training.optimiser import Optimiser
 
 NORMALISATION_MOMENTUM = 0.9
-EPSILON = 1e-3
-ADAM_BETAS = (0.9, 0.99)
 EXAMPLES_AT_ONCE = 256
 Loss = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
+Step = Callable[[np.ndarray, np.ndarray, float, float], float]
+_mean = partial(tf.reduce_mean, axis=(1, 2), keepdims=True)
 SIMPLE_LAYERS: dict[str, Callable[..., tf.Tensor]] = {
     "add": tf.add,
-    "subtract": tf.subtract,
-    "multiply": tf.multiply,
-    "inverse_root": lambda x: tf.math.rsqrt(x + EPSILON),
-    "mean": lambda x: tf.reduce_mean(x, (1, 2), keepdims=True),
+    "standardise": lambda x: (x - _mean(x)) * tf.math.rsqrt(_mean(tf.square(x - _mean(x))) + EPSILON),
+    "mean": _mean,
     "maximum": lambda x: tf.reduce_max(x, (1, 2), keepdims=True),
 }
 
@@ -72,30 +72,41 @@ class Trainable:
             highs.append([values.max() for values in results])
         return dict(enumerate(zip(np.min(lows, axis=0).tolist(), np.max(highs, axis=0).tolist(), strict=True)))
 
+    def unfold(self, codes: np.ndarray) -> None:
+        """Gives each normalisation the statistics of the codes, and keeps what the network computes.
+
+        Weights from a model file have it folded in, and training would otherwise rescale every channel at once.
+        """
+        results = self._forward(codes[:EXAMPLES_AT_ONCE])
+        for index, (kernel, *vectors) in self._variables.items():
+            layer = self._network.layers[index]
+            if layer.normalised:
+                gamma, beta, mean, variance = vectors
+                sums = self._weighed(results[layer.sources[0]], kernel, layer)
+                new_mean, new_variance = tf.nn.moments(sums, (0, 1, 2))
+                gain = gamma * tf.math.rsqrt(variance + EPSILON)
+                beta.assign_add(gain * (new_mean - mean))
+                gamma.assign(gain * tf.sqrt(new_variance + EPSILON))
+                mean.assign(new_mean)
+                variance.assign(new_variance)
+
     def predict(self, codes: np.ndarray) -> np.ndarray:
         """The last layer."""
         return np.concatenate([self._forward(piece)[-1].numpy() for piece in self._pieces(codes)])
 
-    def training_step(self, loss_of: Loss) -> Callable[[np.ndarray, np.ndarray, float, float], float]:
+    def training_step(self, loss_of: Loss, *, muon: bool = False) -> Step:
         """A function of codes, what is wanted for them, the learning rate and the weight decay. It returns the loss."""
         variables = [variable for variables in self._variables.values() for variable in variables[:3]]
-        moments = [[tf.Variable(np.zeros(v.shape, np.float32)) for _ in range(2)] for v in variables]
+        layers = [self._network.layers[index] for index, each in self._variables.items() for _ in each[:3]]
+        kernels = [place for place, variable in enumerate(variables) if variable.shape.rank > 1]
+        optimiser = Optimiser(variables, {place for place in kernels if muon and layers[place].kind == "convolution"})
         steps = tf.Variable(0.0)
 
         def step(codes: tf.Tensor, wanted: tf.Tensor, rate: tf.Tensor, decay: tf.Tensor) -> tf.Tensor:
             count = steps.assign_add(1)
             with tf.GradientTape() as tape:
                 loss = loss_of(self._forward(codes, tf.cast(count, tf.int32))[-1], wanted)
-            adam = {"beta1": tf.constant(ADAM_BETAS[0]), "beta2": tf.constant(ADAM_BETAS[1])}
-            adam |= {f"{name}_power": beta**count for name, beta in adam.items()} | {"epsilon": tf.constant(1e-7)}
-            kept = 1 - rate * decay
-            gradients = tape.gradient(loss, variables)
-            for variable, (first, second), gradient in zip(variables, moments, gradients, strict=True):
-                if variable.shape.rank > 1:
-                    variable.assign(variable * kept)
-                tf.raw_ops.ResourceApplyAdam(
-                    var=variable.handle, m=first.handle, v=second.handle, lr=rate, grad=gradient, **adam
-                )
+            optimiser.apply(tape.gradient(loss, variables), count, rate, decay)
             return loss
 
         traced = None
@@ -118,19 +129,16 @@ class Trainable:
         results = [(tf.cast(codes, tf.float32) - zero_point) * scale]
         for index, layer in enumerate(self._network.layers[1:], start=1):
             x, *others = (results[source] for source in layer.sources)
-            padding = "SAME"
-            if self._network.is_causal and layer.kind in SLIDING_KINDS:
-                x, padding = _with_past(x, layer), "VALID"
             if index in self._variables:
                 kernel, *vectors = self._variables[index]
-                weigh = _depthwise if layer.kind == "depthwise" else _convolution
-                x = weigh(x, kernel, layer, padding)
+                x = self._weighed(x, kernel, layer)
                 if layer.normalised:
                     x = _normalised(x, vectors, is_training=step is not None)
                 else:
                     x = tf.nn.bias_add(x, vectors[0])
             elif layer.kind in ("max_pool", "average_pool"):
                 pool = tf.nn.max_pool2d if layer.kind == "max_pool" else tf.nn.avg_pool2d
+                x, padding = self._padded(x, layer)
                 x = pool(x, layer.kernel, layer.stride, padding)
             elif layer.kind == "dropout":
                 x = x if step is None else tf.nn.experimental.stateless_dropout(x, layer.dropped_share, (step, index))
@@ -140,6 +148,16 @@ class Trainable:
                 x = SIMPLE_LAYERS[layer.kind](x, *others)
             results.append(tf.nn.relu(x) if layer.relu else x)
         return results
+
+    def _weighed(self, x: tf.Tensor, kernel: tf.Variable, layer: Layer) -> tf.Tensor:
+        x, padding = self._padded(x, layer)
+        return (_depthwise if layer.kind == "depthwise" else _convolution)(x, kernel, layer, padding)
+
+    def _padded(self, x: tf.Tensor, layer: Layer) -> tuple[tf.Tensor, str]:
+        """With the padding that TensorFlow is still to add."""
+        if self._network.is_causal and layer.kind in SLIDING_KINDS:
+            return _with_past(x, layer), "VALID"
+        return x, "SAME"
 
 
 def _with_past(x: tf.Tensor, layer: Layer) -> tf.Tensor:

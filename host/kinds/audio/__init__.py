@@ -11,7 +11,7 @@ from host.data.catalogue import Catalogue, file_digest, probe_order
 from host.data.dataset import Dataset, Form
 from host.data.options import DataOptions
 from host.data.reading import ArrayReader, Files
-from host.kinds.audio.front_ends import log_mel, magnitude, mfcc, reachable_rates, stft, waveform
+from host.kinds.audio.front_ends import log_mel, magnitude, mel, mfcc, reachable_rates, stft, waveform
 from host.kinds.audio.noise import read_noises, silence_clips, synthetic_noise, vary_sound
 from host.kinds.audio.reading import AudioArrayReader, AudioReader, resample_clips
 from host.kinds.audio.streams import Sound
@@ -34,7 +34,7 @@ class Audio(Kind):
     array_axes = (2,)
     suffixes = SUFFIXES + SUFFIXES_OF_PHONES
     takes_other_files = True  # the decoders go by the content
-    front_ends = (magnitude, log_mel, mfcc, waveform, stft)
+    front_ends = (magnitude, log_mel, mel, mfcc, waveform, stft)
     default_space = PRESETS / "audio.toml"
     medium = Sound
 

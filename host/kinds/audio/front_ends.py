@@ -17,6 +17,7 @@ from host.space.front_end import FrontEnd
 
 LOW_PASS_TAPS = 5  # for each step of decimation
 PASSED_SHARE = 0.9  # of the band that remains
+MAX_WINDOW_PER_HOP = 1.1
 LEAST_DEVICE_RATE_HZ = 1000
 RATE_TOLERANCE = 1.05  # a microphone's clock may give 16,125 Hz for 16,000
 
@@ -74,6 +75,13 @@ def magnitude(data: Dataset, sample_rate: int, window: int, hop_ms: int) -> Fron
 
 def log_mel(data: Dataset, sample_rate: int, window: int, hop_ms: int, bands: int) -> FrontEnd:
     return _audio(data, "log_mel", sample_rate, window, hop_ms, bands)
+
+
+def mel(data: Dataset, sample_rate: int, hop_ms: int, overlap: int, bands: int) -> FrontEnd:
+    """With a window that suits the hop: the longest that hardly overlaps the next, or with `overlap` twice that."""
+    longest = MAX_WINDOW_PER_HOP * (1 + overlap) * sample_rate * hop_ms / 1000
+    window = max((size for size in WINDOW_SIZES if size <= longest), default=WINDOW_SIZES[0])
+    return log_mel(data, sample_rate, window, hop_ms, bands)
 
 
 def mfcc(data: Dataset, sample_rate: int, window: int, hop_ms: int, bands: int, coefficients: int) -> FrontEnd:

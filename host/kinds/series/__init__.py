@@ -1,6 +1,7 @@
 """Sensor recordings, as windows of rows."""
 
 from collections.abc import Container, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,10 +12,11 @@ from host.data.dataset import Dataset, Form
 from host.data.options import DataOptions
 from host.data.reading import ArrayReader, Files
 from host.kinds.frames import SIGNAL_GAIN_DB, vary_frames
-from host.kinds.kind import PRESETS, Kind, values_up_to
+from host.kinds.kind import PRESETS, Kind, Variation, values_up_to
 from host.kinds.series.front_ends import raw, spectrum, with_scaling
 from host.kinds.series.reading import SeriesArrayReader, holds_rows, read_sheets, series_files
 from host.kinds.series.streams import Rows
+from host.kinds.series.turning import axis_triples, turned
 from host.space.front_end import FrontEnd
 
 
@@ -31,6 +33,7 @@ class Series(Kind):
     vague_suffixes = (".txt", ".log", ".dat", ".json")
     front_ends = (raw, spectrum)
     default_space = PRESETS / "series.toml"
+    usual_copies = 6
     medium = Rows
 
     def describe(self, form: Form) -> str:
@@ -67,3 +70,7 @@ class Series(Kind):
         self, codes: np.ndarray, front_end: FrontEnd, blank: int, random: np.random.Generator
     ) -> np.ndarray:
         return vary_frames(codes, front_end, blank, SIGNAL_GAIN_DB, random)
+
+    def variation(self, dataset: Dataset, form: Form, random: np.random.Generator) -> Variation | None:
+        triples = axis_triples(form.columns or ())
+        return partial(turned, triples=triples, random=random) if triples else None

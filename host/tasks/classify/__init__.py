@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -19,15 +20,15 @@ from host.kinds.kind import MISFIT
 from host.records.display import Card, Chart, Listing
 from host.records.errors import InputError
 from host.records.genome import Genome
-from host.records.job import TrainingJob
+from host.records.job import Lengths, Recipe, TrainingJob
 from host.records.score import Figures, Score
 from host.space.blocks import build_body, linear
 from host.space.network import Network
 from host.space.quantisation import Parameters
-from host.tasks.answers import SHOWN_FILES, Answers, ExampleModel, input_form
+from host.tasks.answers import SHOWN_FILES, Answers, ExampleModel, answers_of, input_form
 from host.tasks.classify.classes import SILENCE, keyword_average, match_classes, without_surplus_unknowns
 from host.tasks.classify.confusion import class_figures, confusion_chart
-from host.tasks.classify.lesson import ClassifierLesson, classifier_graph
+from host.tasks.classify.lesson import ClassifierLesson, balanced_turns, classifier_graph
 from host.tasks.classify.scoring import classifier_score, confusion, wrong_files
 from host.tasks.example_task import ExampleTask
 from host.tasks.intervals import interval_words
@@ -35,6 +36,9 @@ from host.tasks.task import Answer, Census, Lesson, Predictor
 
 LEAST_IN_PART = {"train": 3, "validation": 1, "test": 1}  # of each class
 LEAST_EXAMPLES, FEW_EXAMPLES = 5, 10  # in a class
+LEARNING_RATE = 0.04
+VIEWS_PER_RARE_EXAMPLE = 50  # times the number of its class's examples; more, and they are learnt by heart
+EXAMPLES_PER_BATCH_PLACE, MAX_BATCH = 100, 128
 MAX_UNNAMED_CLASSES = 20
 MAX_SHOWN_RECALLS, MAX_RECALLS_ON_A_CARD = 40, 4
 
@@ -117,6 +121,22 @@ class Classify(ExampleTask):
                 "part. Add recordings, or choose other classes with --classes"
             )
 
+    def recipe_defaults(self, dataset: Dataset) -> dict[str, Any]:
+        batch = min(max(dataset.counts["train"] // EXAMPLES_PER_BATCH_PLACE, Recipe().batch), MAX_BATCH)
+        # A brief training from random weights ranks architectures well. Inherited weights hide what they are worth.
+        fairly = {"inherit_weights": False, "stop_early": False}
+        return {"optimiser": "muon", "learning_rate": LEARNING_RATE, "batch": batch, **fairly}
+
+    def lengths(self, dataset: Dataset, recipe: Recipe) -> Lengths:
+        lengths = super().lengths(dataset, recipe)
+        if not recipe.balance_classes:
+            return lengths
+        targets = dataset.targets("train")
+        turns = balanced_turns(targets)
+        views = VIEWS_PER_RARE_EXAMPLE * np.bincount(targets).min()
+        steps = round(views * turns.sum() / turns.max() / recipe.batch)
+        return replace(lengths, long_steps=min(lengths.long_steps, max(steps, 2 * lengths.usual_steps)))
+
     def network(self, genome: Genome, dataset: Dataset) -> Network:
         network = build_body(self.front_end(genome, dataset), genome)
         linear(network, len(dataset.labels))
@@ -134,6 +154,15 @@ class Classify(ExampleTask):
         labels = graph.metadata.labels
         require(len(labels or ()) == size, MISFIT)
         return DataOptions(classes=labels, model_form=input_form(graph))
+
+    def evaluate(self, graph: Graph, dataset: Dataset, parts: Sequence[str]) -> Score:
+        """An earlier model may lack some of the classes, and then never names them."""
+        answers, known = answers_of(graph, dataset, parts), graph.metadata.labels or dataset.labels
+        outputs = np.full((len(answers.targets), len(dataset.labels)), answers.outputs.min() - 1)
+        for index, label in enumerate(dataset.labels):
+            if label in known:
+                outputs[:, index] = answers.outputs[:, known.index(label)]
+        return self.score(replace(answers, outputs=outputs), dataset)
 
     def score(self, answers: Answers, dataset: Dataset) -> Score:
         labels = dataset.labels

@@ -16,6 +16,14 @@ from host.tasks.classify.scoring import class_weights, classifier_score
 from host.tasks.examples import ExampleLesson
 from host.tasks.task import Outcome, Predict, metadata_of
 
+MARGIN = 6.0  # in logits, for a class of one recording
+
+
+def balanced_turns(targets: np.ndarray) -> np.ndarray:
+    """How often each example is drawn in an epoch. Those of rare classes are drawn more often."""
+    counts = np.bincount(targets)
+    return np.maximum(np.sqrt(counts.max() / counts[targets]), class_weights(targets))
+
 
 def classifier_graph(network: Network, parameters: Parameters, dataset: Dataset) -> Graph:
     chain = _with_softmax(quantised_chain(network, parameters, front_end=True))
@@ -37,13 +45,21 @@ class ClassifierLesson(ExampleLesson):
     def turns(self) -> np.ndarray:
         if not self.recipe.balance_classes:
             return super().turns()
-        counts = np.bincount(self.targets)
-        return np.maximum(np.sqrt(counts.max() / counts[self.targets]), class_weights(self.targets))
+        return balanced_turns(self.targets)
 
     def loss(self, outputs: Any, wanted: Any) -> Any:
         import tensorflow as tf
 
-        return tf.reduce_mean(tf.nn.softmax_cross_entropy_with_logits(wanted, tf.reshape(outputs, wanted.shape)))
+        logits = tf.reshape(outputs, wanted.shape) - self._margins()
+        return tf.reduce_mean(tf.nn.softmax_cross_entropy_with_logits(wanted, logits))
+
+    def _margins(self) -> np.ndarray:
+        """A class of few recordings is known less well, so it must win by more (Cao and others, 2019)."""
+        if not self.recipe.balance_classes:
+            return np.zeros(1, np.float32)
+        recordings = set(zip(self.targets.tolist(), self.dataset.origins("train").recordings, strict=True))
+        counts = np.bincount([target for target, _ in recordings], minlength=len(self.dataset.labels))
+        return (MARGIN * np.maximum(counts, 1) ** -0.25).astype(np.float32)
 
     def rough_quality(self, predict: Predict) -> float:
         return self._varied_quality(predict(self.validation_codes))

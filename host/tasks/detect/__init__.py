@@ -204,6 +204,11 @@ class Detect(Task):
     def evaluate(self, graph: Graph, dataset: Dataset, parts: Sequence[str]) -> Score:
         return score_detector(graph, dataset, parts)
 
+    def can_compare(self, graph: Graph, dataset: Dataset) -> bool:
+        labels = graph.metadata.labels or []
+        is_alike = graph.metadata.sample_rate == dataset.form.sample_rate and dataset.labels[: len(labels)] == labels
+        return is_alike and super().can_compare(graph, dataset)
+
     def model_figures(self, validation: Figures, test: Figures | None) -> Figures:
         return {"delay_ms": test["delay_ms"] if test else None}
 

@@ -14,7 +14,7 @@ from host.records.score import Score
 from host.space.network import Network
 from host.space.quantisation import Parameters
 from host.tasks.detect.footage import Footage
-from host.tasks.detect.model import detector_graph, frames_per_step, reach_frames, score_chain
+from host.tasks.detect.model import detector_graph, frames_per_step, score_chain
 from host.tasks.detect.threshold import peaks_of
 from host.tasks.detect.validation import Validation
 from host.tasks.examples import input_units
@@ -72,7 +72,7 @@ class DetectorLesson(Lesson):
         # A crop's first steps see an empty past, as a stream's do. Its later ones must see what the network can reach.
         crop = max(
             footage.frames(CROP * footage.event_s),
-            reach_frames(network) + footage.frames(BEYOND_REACH * footage.late_s),
+            network.reach_frames + footage.frames(BEYOND_REACH * footage.late_s),
         )
         self._crop = self._stride * math.ceil(min(crop, MAX_CROP_FRAMES) / self._stride)
         self._footage = footage = footage.reaching(self._crop)

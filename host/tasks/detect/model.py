@@ -40,17 +40,6 @@ def detector_network(genome: Genome, dataset: Dataset) -> Network:
     return network
 
 
-def reach_frames(network: Network) -> int:
-    """How many frames a score depends on."""
-    reaches, strides = [1], [1]
-    for layer in network.layers[1:]:
-        stride = strides[layer.sources[0]]
-        reach = max(reaches[source] for source in layer.sources)
-        reaches.append(reach + (layer.kernel[0] - 1) * layer.dilation[0] * stride)
-        strides.append(stride * layer.stride[0])
-    return reaches[-1]
-
-
 def score_chain(network: Network, parameters: Parameters, *, front_end: bool) -> Chain:
     """The scores are logits, with the axes batch, step and label."""
     logits = max(parameters.weights)

@@ -16,7 +16,7 @@ from host.records.genome import genome_from_json, genome_to_json
 from host.search.settings import load_settings
 from host.space.blocks import NECKS
 from host.strategies import paper_operators
-from host.strategies.operators import cross, mutate, resize
+from host.strategies.operators import cross, mutate, shrink
 from tests.spaces import SPACES
 
 
@@ -32,7 +32,7 @@ def test_every_descendant_obeys_the_rules_and_compiles(space, seed, generations)
             genome = paper_operators.mutate(genome, pool, 21, random)
         else:
             genome = mutate(cross(genome, pool.random_genome(random), pool, random), pool, random)
-            genome = resize(genome, pool, random, cheaper=random.random() < 0.5)
+            genome = shrink(genome, pool, random)
     assert pool.allows(genome)
     assert all(value in pool.genes[gene.name][key] for gene in genome for key, value in gene.settings)
     assert genome_from_json(genome_to_json(genome)) == genome

@@ -55,28 +55,51 @@ class Search:
         self._underway: list[Passage] = []  # not yet in the standings
         self._proposed = 0
         self._searched = 0
+        self._is_exhausted = False
 
     def run(self) -> None:
         for stored in self._store.candidates():
             strategy = self._finalist_round() if stored.is_finalist else self._strategy
             self._make_room(strategy)
             self._enter(stored, strategy)
-        self._follow(self._strategy, self._may_search)
-        self._follow(self._finalist_round(), self._clock.allows_finalists)
-        self._settle(0)
+        self._run_rounds()
+        self._store.remember(ending=self._why_it_ends_early())
         if not self._standings.front:
             raise InputError(self._why_nothing_works())
 
+    def _run_rounds(self) -> None:
+        while True:
+            self._follow(self._strategy, self._may_search)
+            searched_s = self._clock.elapsed_s
+            self._follow(self._finalist_round(), self._clock.allows_finalists)
+            self._settle(0)
+            if not (self._standings.front and self._clock.allows_another_round()) or self._why_it_ends_early():
+                return
+            self._clock.begin_round(finalists_s=self._clock.elapsed_s - searched_s)
+            self._store.remember(schedule=self._clock.schedule)
+
+    def _why_it_ends_early(self) -> str | None:
+        if not self._clock.allows_another_round():
+            return None
+        if self._is_exhausted:
+            return "it found no more genomes in the space that it had not tried"
+        if self._plan.max_candidates is not None and self._searched >= self._plan.max_candidates:
+            return "the candidates that were asked for have had their longest training"
+        return None
+
     def _finalist_round(self) -> Finalists:
         if self._finalists is None:
-            self._finalists = Finalists(self._plan, self._standings, self._workers.count)
+            self._finalists = Finalists(self._plan, self._standings, self._workers.count, self._strategy)
         return self._finalists
 
     def _follow(self, strategy: Strategy, may_go_on: Callable[[], bool]) -> None:
         while may_go_on():
             self._make_room(strategy)
-            candidate = strategy.ask(self._proposed) if may_go_on() else None
+            if not may_go_on():
+                return
+            candidate = strategy.ask(self._proposed)
             if candidate is None:
+                self._is_exhausted |= strategy is self._strategy
                 return
             self._store.save(candidate, self._clock.elapsed_s)
             self._enter(candidate, strategy)

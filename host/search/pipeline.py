@@ -124,8 +124,8 @@ class Pipeline:
         candidate, effort, plan = passage.candidate, passage.effort, self._plan
         assert candidate.cost is not None
         parent = deadline_s = max_duration_s = quality_to_go_on = None
-        if effort.donor is not None and (weights := self._store.weights(effort.donor)):
-            parent = Inheritance(genome=self._store.candidate(effort.donor).genome, weights=weights)
+        if effort.donor is not None:
+            parent = self._inheritance(effort.donor)
         if passage.deadline_s is not None:
             deadline_s = time.time() + passage.deadline_s - self._clock.elapsed_s
         if plan.budget_s is not None and effort.budget_share is not None:
@@ -144,3 +144,9 @@ class Pipeline:
             deadline_s=deadline_s,
             max_duration_s=max_duration_s,
         )
+
+    def _inheritance(self, donor: int) -> Inheritance | None:
+        """A founder from an earlier result has weights before it trains, and even if it is over a limit."""
+        if weights := self._store.weights(donor):
+            return Inheritance(genome=self._store.candidate(donor).genome, weights=weights)
+        return self._plan.founders[donor] if donor < len(self._plan.founders) else None

@@ -2,7 +2,7 @@
 
 import inspect
 import itertools
-from collections.abc import Callable, Collection, Container, Mapping
+from collections.abc import Callable, Collection, Container, Iterable, Mapping
 from random import Random
 
 from pydantic import Field, NonNegativeInt
@@ -18,6 +18,8 @@ MAX_GENES = 128
 ALLOWED_VALUES: dict[str, Container[int]] = {
     "window": WINDOW_SIZES,
     "skip": (0, 1),
+    "overlap": (0, 1),
+    "repeats": range(17),
     "colour": (0, 1),
     "roots": range(4),
     "percent": range(100),
@@ -37,8 +39,7 @@ class GenePool(Section):
 
     def check(self, front_ends: Mapping[str, FrontEndBuilder]) -> None:
         """Raises a ValueError that names the mistake."""
-        for name, choices in self.genes.items():
-            _check_gene(name, choices, {**front_ends, **BLOCKS})
+        self.check_genes({**front_ends, **BLOCKS})
         for name, successors in self.rules.items():
             if unknown := {name, *successors} - {*self.genes, START, END}:
                 raise ValueError(f"the rules mention {min(unknown)!r}, which is not among the genes")
@@ -49,6 +50,10 @@ class GenePool(Section):
         for name in self.rules.get(START) or [START]:
             if not self._lengths(name, self.body_genes, self._necks()):
                 raise ValueError(f"no chain with body_genes and head_genes leads from {name} through {NECKS} to end")
+
+    def check_genes(self, builders: Mapping[str, Callable[..., object]]) -> None:
+        for name, choices in self.genes.items():
+            _check_gene(name, choices, builders)
 
     def allows(self, genome: Genome) -> bool:
         names = [START, *(gene.name for gene in genome), END]
@@ -81,6 +86,23 @@ class GenePool(Section):
         for name in self.rules[START]:
             genes[name] = {setting: useful_values(setting, values) for setting, values in genes[name].items()}
         return self.model_copy(update={"genes": genes})
+
+    def including(self, genomes: Iterable[Genome]) -> "GenePool":
+        """With whatever genes, values and successions these need."""
+        rules = {name: list(later) for name, later in self.rules.items()}
+        genes = {name: {key: list(values) for key, values in each.items()} for name, each in self.genes.items()}
+        max_genes = self.max_genes
+        for genome in genomes:
+            max_genes = max(max_genes, len(genome))
+            for earlier, later in itertools.pairwise([START, *(gene.name for gene in genome), END]):
+                if later not in rules.setdefault(earlier, []):
+                    rules[earlier].append(later)
+            for gene in genome:
+                choices = genes.setdefault(gene.name, {})
+                for setting, value in gene.settings:
+                    if value not in choices.setdefault(setting, []):
+                        choices[setting].append(value)
+        return self.model_copy(update={"rules": rules, "genes": genes, "max_genes": max_genes})
 
     def _necks(self) -> set[str]:
         return {name for name in NECKS if self._lengths(name, self.head_genes, {END})}

@@ -8,7 +8,9 @@ from host.space.blocks import CHEAPER_WHEN_LARGER
 from host.space.pool import START, GenePool
 
 ATTEMPTS = 50
-SHRINK_SHARE, GROW_SHARE = 0.35, 0.12  # of the settings
+MAX_SHRINKING_NUDGES = 4  # for each gene
+GENE_NUDGE_SHARE = 0.12
+WIDTHS, WIDTH_NUDGES = ("channels", "units"), 4  # these move most often, as they leave a design what it is
 JUMP_SHARE = 0.25  # of changed settings go to any value, not to a neighbouring one
 
 
@@ -65,19 +67,34 @@ def mutate(genome: Genome, pool: GenePool, random: Random) -> Genome:
     return genome
 
 
-def resize(genome: Genome, pool: GenePool, random: Random, *, cheaper: bool) -> Genome:
-    """Moves some settings towards their cheap or their dear end, and may drop or add a gene."""
+def shrink(genome: Genome, pool: GenePool, random: Random) -> Genome:
+    for _ in range(random.randint(1, MAX_SHRINKING_NUDGES * len(genome))):
+        genome = nudge(genome, pool, random, cheaper=True)
+    return genome
 
-    def moved(gene: Gene, setting: str, value: int) -> int:
-        sign = -1 if (setting in CHEAPER_WHEN_LARGER) == cheaper else 1
-        values = sorted((v for v in pool.genes[gene.name][setting] if sign * v < sign * value), key=lambda v: -sign * v)
-        if not values or random.random() > (SHRINK_SHARE if cheaper else GROW_SHARE):
-            return value
-        return random.choice(values if cheaper else values[:2])
 
-    resized = tuple(Gene.of(gene.name, **{k: moved(gene, k, v) for k, v in gene.settings}) for gene in genome)
-    other = (_delete if cheaper else _insert)(resized, random.randrange(len(genome)), pool, random)
-    return other if pool.allows(other) else resized
+def nudge(genome: Genome, pool: GenePool, random: Random, *, cheaper: bool) -> Genome:
+    """Moves one setting by one notch towards its cheap or its dear end, or drops or adds a gene."""
+    position = random.randrange(len(genome))
+    if random.random() < GENE_NUDGE_SHARE:
+        other = (_delete if cheaper else _insert)(genome, position, pool, random)
+        return other if pool.allows(other) else genome
+    moves = []
+    for position, gene in enumerate(genome):
+        for setting, value in gene.settings:
+            if values := _further(pool.genes[gene.name][setting], setting, value, cheaper=cheaper):
+                moves += [(position, setting, values[0])] * (WIDTH_NUDGES if setting in WIDTHS else 1)
+    if not moves:
+        return genome
+    position, setting, value = random.choice(moves)
+    moved = Gene.of(genome[position].name, **dict(genome[position].settings) | {setting: value})
+    return (*genome[:position], moved, *genome[position + 1 :])
+
+
+def _further(values: list[int], setting: str, value: int, *, cheaper: bool) -> list[int]:
+    """The nearest first."""
+    sign = 1 if (setting in CHEAPER_WHEN_LARGER) == cheaper else -1
+    return sorted((other for other in values if sign * other > sign * value), key=lambda other: sign * other)
 
 
 def cross(first: Genome, second: Genome, pool: GenePool, random: Random) -> Genome:

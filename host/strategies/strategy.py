@@ -45,6 +45,10 @@ class Strategy(ABC):
     def tell(self, candidate: Candidate) -> None:  # noqa: B027 - the standings are enough for most
         """One of its candidates is decided, and is in the standings."""
 
+    def favourites(self) -> list[Candidate]:
+        """Those that most deserve the finalists' training, the best first."""
+        return self.standings.fittest
+
     def needs_all_results(self, candidate_id: int) -> bool:
         """Whether every earlier candidate must be decided before this one is asked for."""
         return False
@@ -61,7 +65,7 @@ class Breeder(Strategy):
 
     def __init__(self, plan: Plan, standings: Standings) -> None:
         super().__init__(plan, standings)
-        self._tried: set[Genome] = set()
+        self.tried: set[Genome] = set()
 
     @abstractmethod
     def breed(self, candidate_id: int, random: Random) -> Birth: ...
@@ -80,18 +84,20 @@ class Breeder(Strategy):
         return fittest[len(fittest) // 2 - 1].merit
 
     def ask(self, candidate_id: int) -> Candidate | None:
+        if candidate_id < len(self.plan.founders):
+            return Candidate(id=candidate_id, genome=self.plan.founders[candidate_id].genome)
         random = Random(f"{self.plan.seed}/{candidate_id}")
         for bear in (self.breed, self.random_birth):
             for _ in range(ATTEMPTS):
                 birth = bear(candidate_id, random)
-                if birth.genome not in self._tried:
+                if birth.genome not in self.tried:
                     parents = tuple(parent.id for parent in birth.parents)
                     generation = self.generation(candidate_id, birth)
                     return Candidate(id=candidate_id, genome=birth.genome, parents=parents, generation=generation)
         return None
 
     def start(self, candidate: Candidate) -> Effort:
-        self._tried.add(candidate.genome)
+        self.tried.add(candidate.genome)
         recipe, lengths = self.plan.recipe, self.plan.lengths
         donor = first_parent(candidate, self.plan)
         bar = self.merit_to_go_on() if recipe.stop_early else None
@@ -108,4 +114,8 @@ class Breeder(Strategy):
 
 
 def first_parent(candidate: Candidate, plan: Plan) -> int | None:
-    return candidate.parents[0] if candidate.parents and plan.recipe.inherit_weights else None
+    """A founder from an earlier result is its own donor, and its long training is worth passing on."""
+    if candidate.id < len(plan.founders):
+        return candidate.id
+    inherits = plan.recipe.inherit_weights or plan.founders
+    return candidate.parents[0] if candidate.parents and inherits else None

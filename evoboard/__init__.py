@@ -20,6 +20,7 @@ from host.report.battery import battery_hours
 from host.report.files import write_reports
 from host.search.experiment import run_search
 from host.search.inspecting import inspect_data
+from host.search.retraining import retraining_json, run_retraining
 from host.search.settings import load_settings
 from host.shipping.comparing import evaluate_or_compare
 from host.shipping.exporting import Formats, export_model
@@ -44,6 +45,7 @@ __all__ = [
     "predict",
     "remeasure",
     "report",
+    "retrain",
 ]
 
 StrPath = str | PathLike[str]
@@ -71,6 +73,24 @@ def evolve(
     loaded = load_settings(Path(config) if config else None, named | settings)
     summary = run_search(_data(data), loaded, Path(out) if out else None, console)
     return summary.as_json() | {"folder": str(summary.folder)}
+
+
+def retrain(
+    source: StrPath,
+    data: StrPath | Arrays,
+    *,
+    out: StrPath | None = None,
+    minutes: float | None = None,
+    classes: Sequence[str] | None = None,
+    quiet: bool = False,
+    **settings: Any,
+) -> Result:
+    """`source` is a run or a model. `settings` are as for `evolve`."""
+    console = cli.console(stderr=True)
+    console.quiet = quiet
+    given = {"minutes": minutes, "classes": classes} | settings
+    summary = run_retraining(Path(source), _data(data), Path(out) if out else None, given, console)
+    return retraining_json(summary, Path(source))
 
 
 def inspect(

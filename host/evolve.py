@@ -19,6 +19,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--seed", type=int, help="default: 0")
     add("--workers", type=int, help="training processes (default: one for each core, up to 8)")
     add("--ray", metavar="ADDRESS", help="train on this Ray cluster")
+    add("--from", type=Path, metavar="RUN_OR_MODEL", help="start from an earlier result")
     add("--config", type=Path, metavar="FILE", help="a TOML file of settings, fitness weights and search space")
     add("--out", type=Path, metavar="RUN", help="default: a folder under runs/, named after data and settings")
 

@@ -17,6 +17,7 @@ from host.records.errors import HardwareError, InputError
 COMMANDS = {
     "inspect": "host.inspect",
     "evolve": "host.evolve",
+    "retrain": "host.retrain",
     "bench": "host.bench",
     "evaluate": "host.evaluate",
     "predict": "host.predict",

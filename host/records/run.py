@@ -25,6 +25,7 @@ class Identity:
     preset: str | None = None
     pool: str | None = None
     seed: int = 0
+    start: str | None = None  # a digest of the earlier result that it began with
     false_alarms_per_hour: float | None = None
     limits: Limits = field(default_factory=Limits)
     fitness: Fitness = field(default_factory=Fitness)
@@ -49,7 +50,8 @@ class DataFacts:
 @dataclass(frozen=True, kw_only=True)
 class Schedule:
     budget_s: float | None = None
-    extended_at_s: float = 0.0  # when the run was last given more time
+    extended_at_s: float = 0.0  # when the run was last given more time, or had some left
+    finalists_s: float | None = None  # what they took, if they then left time
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,9 +93,16 @@ class RunFacts:
     identity: Identity | None = None
     data: DataFacts | None = None
     pool: dict[str, Any] | None = None  # the space that it began with
+    recipe: dict[str, Any] = field(default_factory=dict)  # with the defaults for its task and data
     schedule: Schedule = field(default_factory=Schedule)
     elapsed_s: float | None = None  # at its last result
+    ending: str | None = None  # why it left some of its time unused
     boards: dict[str, Measurement] = field(default_factory=dict)  # the reference model on each
     test: TestResult | None = None
     remeasured: dict[str, list[Remeasurement]] = field(default_factory=dict)  # by board, the latest last
     compared: dict[str, Comparison] = field(default_factory=dict)  # by the file's path, as given
+
+    @property
+    def training(self) -> dict[str, Any]:
+        """Earlier runs have all of the recipe in their identity."""
+        return self.recipe or (self.identity.training if self.identity else {})

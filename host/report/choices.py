@@ -1,13 +1,12 @@
 """The models that the page lets a user choose from."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import median
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from host.records.candidate import Candidate, State
-from host.records.run import Identity
 from host.report.summary import ResultModel, Summary
 
 MAX_ROWS, MAX_OTHER_POINTS, FEW_POINTS = 60, 240, 20
@@ -50,7 +49,6 @@ def roles(summary: Summary) -> dict[int, str]:
 
 def choices(summary: Summary, trained: Sequence[ResultModel]) -> list[Choice]:
     """The recommended model, and then the fittest first. A large run is thinned out."""
-    assert summary.facts.identity
     role_of, tags = roles(summary), defaultdict(list)
     for model in trained:
         if model.candidate.is_finalist:
@@ -73,7 +71,7 @@ def choices(summary: Summary, trained: Sequence[ResultModel]) -> list[Choice]:
             model=model,
             role=role_of[model.candidate.id],
             tags=tags[model.candidate.id],
-            training=_training_words(model.candidate, summary.facts.identity, examples),
+            training=_training_words(model.candidate, summary.facts.training, examples),
             is_listed=model.candidate.id in listed,
         )
         for model in ranked
@@ -81,15 +79,15 @@ def choices(summary: Summary, trained: Sequence[ResultModel]) -> list[Choice]:
     ]
 
 
-def _training_words(candidate: Candidate, identity: Identity, examples: int | None) -> str:
+def _training_words(candidate: Candidate, training: Mapping[str, Any], examples: int | None) -> str:
     assert candidate.cost
     words = "At length, as a finalist" if candidate.is_finalist else "Briefly"
     if candidate.steps:  # format 1 did not keep them
         words = f"{candidate.steps:,} steps{', as a finalist' * candidate.is_finalist}"
-        batch = identity.training.get("batch")
+        batch = training.get("batch")
         if examples and isinstance(batch, int) and not candidate.cost.calls_per_s:
             words += f"; about {candidate.steps * batch / examples:,.0f} passes over the training examples"
-    if candidate.parents and identity.training.get("inherit_weights"):
+    if candidate.parents and (candidate.is_finalist or training.get("inherit_weights")):
         words += f". It started from the weights of candidate {candidate.parents[0]}"
     if candidate.reason and candidate.state in (State.TRAINED, State.CONFIRMED):
         words += f". {candidate.reason.capitalize()}"

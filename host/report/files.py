@@ -63,7 +63,7 @@ def write_results(store: RunStore, others: Sequence[Summary] = (), *, figures: s
     for path in store.folder.glob("candidate_*.tflite"):
         # A model that has left the front stays in the store. A file that the user has changed stays too.
         has_left = path.name not in files and re.fullmatch(r"candidate_\d{5,9}", path.stem)
-        if has_left and store.holds_model(path.read_bytes()):
+        if has_left and store.holder_of(path.read_bytes()) is not None:
             path.unlink()
     return summary
 
@@ -72,7 +72,7 @@ def _model_files(store: RunStore, summary: Summary) -> dict[str, bytes]:
     files = {}
     for model in [*summary.front, *summary.models[:1]]:
         path = store.folder / model.file
-        if path.exists() and not store.has_checksum(model.candidate.id) and not store.holds_model(path.read_bytes()):
+        if path.exists() and not store.has_checksum(model.candidate.id) and store.holder_of(path.read_bytes()) is None:
             raise InputError(
                 f"{path} differs from the run's own copy, so one of them is damaged or was changed. "
                 "To have it written again from that copy, move it away"

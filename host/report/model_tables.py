@@ -28,12 +28,14 @@ def remeasured_tables(board: str, results: Sequence[Remeasurement]) -> list[Tabl
 
 
 def run_results(summary: Summary) -> list[Table | str]:
-    best = summary.best
+    best, compared = summary.best, summary.facts.compared
     assert best and best.test
     title = f"The recommended model, and the Pareto front of {summary.states.total()} candidates"
     return [
         models_table(title, summary.models[:SHOWN_MODELS]),
         f"{best.file} on the test part: {best.task.verdict(best.test.figures)}",
-        f"It takes {best.cost.in_words}, front end included.",
+        *(f"{name} on the same: {best.task.verdict(other.score.figures)}" for name, other in compared.items()),
+        f"{best.file} takes {best.cost.in_words}, front end included.",
         *best.task.remarks(best.test.figures),
+        *([f"It ended early, as {summary.facts.ending}."] if summary.facts.ending else []),
     ]

@@ -98,9 +98,10 @@ class Summary:
         facts = self.facts
         return {
             "version": SUMMARY_VERSION,
-            "search": facts.identity.as_json() if facts.identity else None,
+            "search": facts.identity.as_json() | {"training": facts.training} if facts.identity else None,
             "data": asdict(facts.data) if facts.data else None,
             "elapsed_s": facts.elapsed_s,
+            "ending": facts.ending,
             "candidates": self.states.total(),
             "states": dict(self.states),
             "best": self.best.as_json() if self.best else None,

@@ -13,6 +13,7 @@ from rich.console import Console
 from host.data.catalogue import SPLIT_VERSION
 from host.data.dataset import Dataset
 from host.data.loading import Data, data_name, fetched
+from host.data.options import DataOptions
 from host.places.meter import BoardMeter
 from host.places.station import BoardFacts
 from host.records.candidate import State
@@ -22,6 +23,14 @@ from host.records.section import checked
 from host.report.files import Reporter
 from host.report.summary import Summary
 from host.report.terminal import progress_display
+from host.search.earlier import (
+    Earlier,
+    comparison_with,
+    doubts_about,
+    read_earlier,
+    with_earlier_learning,
+    with_founders,
+)
 from host.search.equipment import open_stations, start_workers
 from host.search.final_score import final_score, with_time_for_folds
 from host.search.loop import Progress, Search
@@ -40,11 +49,18 @@ SYNTHETIC_NOTE = "this is synthetic speech from eSpeak NG; its accuracies say li
 
 
 def run_search(data: Data, settings: Settings, out: Path | None, console: Console) -> Summary:
+    earlier = read_earlier(settings.start_from) if settings.start_from else None
+    return run_sitting(data, settings, settings.data_options, earlier, out, console)
+
+
+def run_sitting(
+    data: Data, settings: Settings, options: DataOptions, earlier: Earlier | None, out: Path | None, console: Console
+) -> Summary:
     local = fetched(data)  # a download does not count against the time
     name, started_s = data_name(data), time.monotonic()
     with ExitStack() as stack:
         unpacked = tempfile.TemporaryDirectory(prefix="evoboard-")
-        material = list_material(local, settings.data_options, Path(stack.enter_context(unpacked)))
+        material = list_material(local, options, Path(stack.enter_context(unpacked)))
         task = material.task
         settings = settings.for_task(task)
         stations = open_stations(stack, settings)
@@ -54,7 +70,7 @@ def run_search(data: Data, settings: Settings, out: Path | None, console: Consol
         if settings.limits.max_mj is not None and board.millivolts is None:
             raise InputError("a limit on energy needs a PPK2, and this board has none")
 
-        identity = _identity(settings, material, board)
+        identity = replace(_identity(settings, material, board), start=earlier.digest if earlier else None)
         folder = out or _default_folder(name, identity)
         store, scratch = stack.enter_context(claim_run(folder))
         require_same_search(store, identity)
@@ -62,16 +78,21 @@ def run_search(data: Data, settings: Settings, out: Path | None, console: Consol
         workers = stack.enter_context(closing(start_workers(settings, folder / LOG_NAME)))
         dataset = material.decode(scratch)
         doubts = task.check(dataset, material.found)
+        if earlier:
+            doubts += doubts_about(earlier, material.found, dataset)
+            dataset = with_earlier_learning(dataset, earlier)
         dataset = replace(dataset, notes=[*dataset.notes, *doubts])
         unpacked.cleanup()
         del material
         task.require_enough(dataset)
         _record_data(store, name, dataset, is_synthetic=data is None, console=console)
-        plan = _with_first_pool(settings.plan(dataset, BUILT_IN_MINUTES if data is None else DEFAULT_MINUTES), store)
-        plan = with_time_for_folds(plan, dataset, workers.count)
+        plan = settings.plan(dataset, BUILT_IN_MINUTES if data is None else DEFAULT_MINUTES)
+        if earlier:
+            plan = with_founders(plan, earlier, dataset)
+        plan = with_time_for_folds(_with_first_pool(plan, store), dataset, workers.count)
         workers.share(dataset)
         meter = stack.enter_context(closing(BoardMeter(stations, dataset, console.print)))
-        store.remember(boards=meter.references)
+        store.remember(boards=meter.references, recipe=plan.recipe.model_dump())
 
         reporter = stack.enter_context(closing(Reporter(store)))
         with progress_display(console) as show:
@@ -88,6 +109,8 @@ def run_search(data: Data, settings: Settings, out: Path | None, console: Consol
         if doubts:
             score = replace(score, figures=score.figures | {DOUBTS: doubts})
         store.remember(test=TestResult(candidate=winner.id, score=score))
+        if earlier and (comparison := comparison_with(earlier, dataset, meter)):
+            store.remember(compared=store.facts.compared | {str(earlier.path): comparison})
         return reporter.finish()
 
 
@@ -108,7 +131,7 @@ def _identity(settings: Settings, material: Material, board: BoardFacts) -> Iden
         limits=settings.limits,
         fitness=settings.fitness.within(settings.limits),
         evolution=settings.evolution.model_dump(exclude={"generations"}),
-        training=settings.training.model_dump(),
+        training=settings.training.model_dump(exclude_unset=True),
         space=settings.space.model_dump(mode="json") if settings.space else None,
     )
 

@@ -33,7 +33,7 @@ def final_score(winner: Candidate, model: bytes, dataset: Dataset, plan: Plan, w
     job = TrainingJob(
         candidate_id=winner.id,
         genome=winner.genome,
-        stages=(min(plan.lengths.long_steps, MAX_FOLD_STEPS),),
+        stages=(min(winner.steps or MAX_FOLD_STEPS, MAX_FOLD_STEPS),),
         seed=plan.seed,
         recipe=plan.recipe,
         copies=plan.lengths.long_copies,

@@ -2,10 +2,11 @@
 
 import tomllib
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic import AliasChoices, Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from host.data.dataset import Dataset
 from host.data.options import DataOptions
@@ -47,6 +48,7 @@ class Settings(Section):
     millivolts: int | None = None
     firmware: Path | None = None
     engine: Literal["compiled", "tflm", "prefer_tflm"] = "compiled"
+    start_from: Path | None = Field(default=None, validation_alias=AliasChoices("from", "start_from"))
     minutes: PositiveFloat | None = None
     candidates: PositiveInt | None = None
     seed: NonNegativeInt = 0
@@ -108,16 +110,20 @@ class Settings(Section):
             candidates = self.evolution.generations * self.evolution.population
         if candidates is None and minutes is None:
             minutes = default_minutes
+        task = TASKS[dataset.task]
+        given = self.training.model_dump(exclude_unset=True)
+        recipe = self.training.model_copy(update=task.recipe_defaults(dataset) | given)
         return Plan(
             pool=self._pool_for(dataset),
-            lengths=TASKS[dataset.task].lengths(dataset, self.training),
+            lengths=task.lengths(dataset, recipe),
             limits=self.limits,
             fitness=self.fitness.within(self.limits),
             evolution=self.evolution,
-            recipe=self.training,
+            recipe=recipe,
             seed=self.seed,
             budget_s=None if minutes is None else 60 * minutes,
             max_candidates=candidates,
+            traits=partial(task.traits, dataset=dataset),
         )
 
     def _pool_for(self, dataset: Dataset) -> GenePool:

@@ -117,9 +117,11 @@ class RunStore:
             query = "SELECT 1 FROM models WHERE id = ? AND tflite_crc IS NOT NULL"
             return self._database.execute(query, (candidate_id,)).fetchone() is not None
 
-    def holds_model(self, content: bytes) -> bool:
+    def holder_of(self, content: bytes) -> int | None:
+        """The candidate whose model this is."""
         with self._reading():
-            return self._database.execute("SELECT 1 FROM models WHERE tflite = ?", (content,)).fetchone() is not None
+            row = self._database.execute("SELECT id FROM models WHERE tflite = ?", (content,)).fetchone()
+            return row[0] if row else None
 
     def weights(self, candidate_id: int) -> bytes | None:
         with self._reading():

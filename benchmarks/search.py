@@ -13,6 +13,8 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
+import psutil
+
 from benchmarks.optuna_peer import OptunaPeer
 from host.commands import cli
 from host.search.experiment import run_search
@@ -24,7 +26,12 @@ CONTENDERS: dict[str, Mapping[str, Any]] = {
     "optuna": {"evolution": {"scheme": "optuna"}},
     "random": {"evolution": {"scheme": "random"}},
     "no_finalists": {"evolution": {"finalists": 0}},
+    "no_aim": {"evolution": {"aim": False}},
+    "no_score_model": {"evolution": {"choices": 1}},
+    "adam": {"training": {"optimiser": "adam", "learning_rate": 0.02}},
+    "inheritance": {"training": {"inherit_weights": True}},
     "no_inheritance": {"training": {"inherit_weights": False}},
+    "early_stop": {"training": {"stop_early": True}},
     "no_early_stop": {"training": {"stop_early": False}},
     "no_cache": {"training": {"cache_features": False}},
 }
@@ -41,6 +48,7 @@ def race(contender: str, data: Path, options: Mapping[str, Any]) -> dict[str, An
         "contender": contender,
         "data": data.name,
         **options,
+        "cores": len(psutil.Process().cpu_affinity()),
         "candidates": summary.states.total(),
         "test": best.test.figures[best.task.headline],
         "latency_ms": best.cost.latency_ms,

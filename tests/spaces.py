@@ -1,6 +1,9 @@
 """Each built-in space, with a description of data that it suits."""
 
+import tempfile
 from pathlib import Path
+
+import numpy as np
 
 from host.data.dataset import PARTS, Dataset
 from host.kinds.audio.reading import clip_form
@@ -9,13 +12,17 @@ from host.kinds.series.reading import window_form
 from host.kinds.table import row_form
 from host.search.settings import load_settings
 
+FOLDER = tempfile.TemporaryDirectory(prefix="evoboard-")
+
 
 def space(form, task="classify", **options):
     scaling = {"centres": (0.5,) * form.shape[-1], "spreads": (2.0,) * form.shape[-1]} if len(form.shape) == 2 else {}
     counts = dict.fromkeys(PARTS, 100)
+    folder = Path(FOLDER.name)
     dataset = Dataset(
-        folder=Path(), form=form, task=task, labels=list("abc"), counts=counts, source_rate_hz=16000, **scaling
+        folder=folder, form=form, task=task, labels=list("abc"), counts=counts, source_rate_hz=16000, **scaling
     )
+    np.save(dataset.targets_file("train"), np.arange(100) % 3)
     return load_settings(None, options).plan(dataset, 1).pool, dataset
 
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-import psutil
+import loky
 
 from benchmarks.optuna_peer import OptunaPeer
 from host.commands import cli
@@ -28,7 +28,7 @@ CONTENDERS: dict[str, Mapping[str, Any]] = {
     "no_finalists": {"evolution": {"finalists": 0}},
     "no_aim": {"evolution": {"aim": False}},
     "no_score_model": {"evolution": {"choices": 1}},
-    "adam": {"training": {"optimiser": "adam", "learning_rate": 0.02}},
+    "adam": {"training": {"optimiser": "adam", "learning_rate": 0.01}},
     "inheritance": {"training": {"inherit_weights": True}},
     "no_inheritance": {"training": {"inherit_weights": False}},
     "early_stop": {"training": {"stop_early": True}},
@@ -48,8 +48,9 @@ def race(contender: str, data: Path, options: Mapping[str, Any]) -> dict[str, An
         "contender": contender,
         "data": data.name,
         **options,
-        "cores": len(psutil.Process().cpu_affinity()),
+        "cores": loky.cpu_count(),
         "candidates": summary.states.total(),
+        "validation": best.headline,
         "test": best.test.figures[best.task.headline],
         "latency_ms": best.cost.latency_ms,
     }
@@ -59,10 +60,11 @@ def compare(results: Path) -> None:
     scores = defaultdict(list)
     for line in results.read_text(encoding="utf-8").splitlines():
         run = json.loads(line)
-        scores[run["data"], run["contender"], run["minutes"]].append(run["test"])
-    for (data, contender, minutes), values in sorted(scores.items()):
+        task = f"{run['data']}, {run.get('max_ms')} ms, {run['cores']} cores"
+        scores[task, run["contender"], run["minutes"]].append(run["test"])
+    for (task, contender, minutes), values in sorted(scores.items()):
         each = ", ".join(f"{value:.3f}" for value in values)
-        print(f"{data}, {contender}, {minutes:g} minutes: median {median(values):.3f} of {each}")
+        print(f"{task}: {contender}, {minutes:g} minutes: median {median(values):.3f} of {each}")
 
 
 def main() -> None:

@@ -14,7 +14,6 @@ from host.records.errors import InputError
 from host.search.settings import load_settings
 from host.tasks.detect import Detect
 from host.tasks.detect.labels import read_marks
-from host.tasks.detect.model import reach_frames
 from host.tasks.detect.streams import Streams
 from tests.microphone import listen_in_renode
 from tests.support import as_json, assert_refused, command, decoded
@@ -166,7 +165,7 @@ def test_the_default_space_reaches_over_a_long_phrase(tmp_path):
         soundfile.write(folder / f"{index}.wav", np.concatenate(take), RATE_HZ)
     dataset = decoded(folder.parent, tmp_path, detect=["phrase"])
     pool = load_settings(None, {"detect": ["phrase"]}).plan(dataset, 1).pool
-    reaches_s = [0.02 * reach_frames(Detect().network(pool.random_genome(Random(n)), dataset)) for n in range(9)]
+    reaches_s = [0.02 * Detect().network(pool.random_genome(Random(n)), dataset).reach_frames for n in range(9)]
     assert np.median(reaches_s) > 3
 
 

@@ -4,12 +4,14 @@ import difflib
 import itertools
 from collections.abc import Mapping, Sequence
 from functools import cache
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import jinja2
 import vl_convert
 
+from codegen.toolchain import cached_file
 from host.records.candidate import Candidate, State
 from host.records.display import Chart
 from host.report import advice, charts
@@ -89,7 +91,12 @@ def _cautions(summary: Summary) -> list[tuple[str, bool]]:
 
 @cache
 def _plotting_script() -> str:
-    return vl_convert.javascript_bundle(None)  # type: ignore[arg-type]
+    """Bundling it takes longer than all the rest of a page."""
+
+    def bundle(path: Path) -> None:
+        path.write_bytes(vl_convert.javascript_bundle(None).encode())  # type: ignore[arg-type]
+
+    return cached_file("plotting.js", [version("vl-convert-python")], bundle).read_bytes().decode()
 
 
 def render_page(summary: Summary, others: Sequence[Summary], figures: Mapping[str, Chart]) -> str:

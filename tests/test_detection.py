@@ -132,6 +132,16 @@ def test_events_in_a_new_recording_are_listed_and_scored(summary, tmp_path):
 
 
 @pytest.mark.xdist_group("detector")
+def test_a_detector_is_retrained_at_the_same_cost(summary, data, tmp_path):
+    briefly = {"training": {"epochs": 1, "learning_rate": 1e-4}, "evolution": {"finalists": 0}, "board": "virtual"}
+    result = evoboard.retrain(summary["folder"], data, out=tmp_path / "new", **briefly)
+    best, previous = result["best"], result["previous"]
+    assert best["genome"] == summary["best"]["genome"] and result["search"]["classes"] == summary["search"]["classes"]
+    assert best["test_missed_share"] == previous["test_missed_share"] == 0
+    assert best["cycles_per_s"] == pytest.approx(previous["cycles_per_s"], rel=0.02)
+
+
+@pytest.mark.xdist_group("detector")
 def test_the_example_hears_through_a_microphone(firmware, summary, tmp_path):
     sound, ends_s = stream_with(["fall", "rise"], np.random.default_rng(3))
     evoboard.export(f"{summary['folder']}/best.tflite", tmp_path)

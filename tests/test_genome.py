@@ -79,6 +79,12 @@ def test_mistakes_in_a_space_are_named(tmp_path, old, new, message):
         load_settings(tmp_path / "config.toml", {})
 
 
+@pytest.mark.parametrize("as_given", [str, Path])
+def test_python_may_name_the_file_of_a_space(as_given):
+    space = load_settings(None, {"space": as_given(PRESETS / "table.toml")}).space
+    assert space.rules["start"] == ["raw"]
+
+
 def test_a_file_changes_the_preset_key_by_key(tmp_path: Path):
     (tmp_path / "small.toml").write_text("[evolution]\npopulation = 12")
     plan = load_settings(tmp_path / "small.toml", {"preset": "paper", "max_ms": 99}).plan(SPACES["audio"][1], 10)

@@ -36,6 +36,12 @@ def test_from_arrays_to_c_in_the_targets_units(tmp_path, virtual_board):
     assert evoboard.pick(run)["validation_rmse"] <= best["validation_rmse"]
     assert "Test RMSE" in (run / "report.html").read_text() and (run / "figures" / "predictions.svg").exists()
 
+    (tmp_path / "lone.tflite").write_bytes((run / "best.tflite").read_bytes())
+    briefly = {"training": {"epochs": 1, "learning_rate": 1e-4}, "out": tmp_path / "again", **QUICK}
+    again = evoboard.retrain(tmp_path / "lone.tflite", tmp_path / "data.npz", **briefly)
+    assert again["best"]["genome"] == best["genome"] and again["previous"]["test_rmse"] == best["test_rmse"]
+    assert again["best"]["test_r2"] > 0.9
+
     graph, (x, y) = parse_graph((run / "best.tflite").read_bytes()), curved(1000, seed=1)
     predictions = NativeModel(graph).run([x[:, None].astype(np.float32)])[0].ravel()
     assert len(set(predictions)) > 900

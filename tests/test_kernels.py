@@ -109,6 +109,13 @@ def test_pooling(virtual_board, seed, dtype, window, channels, kind):
     assert_equals_tflm(builder.graph(), virtual_board)
 
 
+@pytest.mark.parametrize("kernel", [(1, 2), (2, 2), (4, 2), (16, 16)])
+def test_averages_of_a_power_of_two_round_away_from_zero(virtual_board, kernel):
+    builder = ModelBuilder(0)
+    builder.pool(builder.input(1, 32, 32, 9), "AVERAGE_POOL_2D", kernel, kernel)
+    assert_equals_tflm(builder.graph(), virtual_board)
+
+
 shapes = st.lists(st.integers(1, 7), min_size=1, max_size=4)
 
 

@@ -17,6 +17,14 @@ INLINE void add_bytes(uint32_t *even, uint32_t *odd, const int8_t *values)
     const uint32_t word = *(const loose_word *)values;
     __asm__("sxtab16 %0, %0, %2\n\tsxtab16 %1, %1, %2, ror #8" : "+&r"(*even), "+r"(*odd) : "r"(word));
 }
+
+/* Two such sums of 2^bits values become their rounded means, each in the low byte of its half. */
+INLINE uint32_t two_means(uint32_t sums, int32_t bits)
+{
+    const uint32_t halves = 0x10001u << (bits - 1), signs = sums >> 15 & 0x10001;
+    __asm__("sadd16 %0, %0, %1" : "+r"(sums) : "r"(halves - signs));
+    return sums >> bits & 0x00ff00ff;
+}
 #endif
 
 INLINE int32_t round_float(float x)
@@ -32,13 +40,13 @@ static __attribute__((noinline, unused)) int32_t rounded_quotient(float x, float
 INLINE int32_t byte_code(float x, float scale, float inverse_q16, int32_t zero_point)
 {
     float product = x * inverse_q16;
-#if defined(__arm__) && defined(__ARM_FP) && defined(__ARM_FEATURE_SAT)
-    int32_t fixed;
-    __asm__("vcvt.s32.f32 %1, %1\n\tvmov %0, %1\n\tssat %0, #27, %0" : "=r"(fixed), "+t"(product));
+    const int32_t offset = zero_point * 65536 + 0x8010;
+#if defined(__arm__) && defined(__ARM_FP) && defined(__ARM_FEATURE_DSP)
+    int32_t raised;
+    __asm__("vcvt.s32.f32 %1, %1\n\tvmov %0, %1\n\tqadd %0, %0, %2" : "=&r"(raised), "+t"(product) : "r"(offset));
 #else
-    const int32_t fixed = (int32_t)clamp_float(product, -67108864.0f, 67108864.0f);
+    const int32_t raised = (int32_t)clamp_float(product, -67108864.0f, 67108864.0f) + offset;
 #endif
-    const int32_t raised = fixed + zero_point * 65536 + 0x8010;
     return __builtin_expect((raised & 0xffe0) != 0, 1) ? raised >> 16 : rounded_quotient(x, scale) + zero_point;
 }
 

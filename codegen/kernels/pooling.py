@@ -24,6 +24,7 @@ def pool(operator: Operator, target: Target) -> Step:
     packs = target is Target.DSP and kind == "int8" and (low, high) == (-128, 127)
     packs = packs and not (averages and window.taps > MAX_PACKED_TERMS)
     pixel_bytes = channels * source.dtype.itemsize
+    divides_by_shift = window.taps.bit_count() == 1 and not (window.rows.is_padded or window.columns.is_padded)
     body = render(
         "pooling.c.j2",
         window=window,
@@ -31,6 +32,7 @@ def pool(operator: Operator, target: Target) -> Step:
         packed_channels=channels // 4 * 4 if packs else 0,
         dtype=source.dtype,
         averages=averages,
+        count_bits=window.taps.bit_length() - 1 if divides_by_shift else 0,
         low=low,
         high=high,
     )

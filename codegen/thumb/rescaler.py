@@ -46,7 +46,13 @@ class Rescaler:
         """`row` stands for the words of the channel's row after the first."""
         if self.shared_shift is None:
             return requantise(accumulators, ChannelValues(*row), self.scaling)
-        clamp = clamp_to_int8(self.scaling.low, self.scaling.high, self.shared_shift)
+        low, high = self.scaling.low, self.scaling.high
+        if low == self.scaling.zero_point > -128:  # a ReLU is one instruction on the sum, and three on the result
+            text = "bic {0}, {0}, {0}, asr #31; smmla {0}, {0}, {1}, {2}; " + clamp_to_int8(
+                -128, high, self.shared_shift
+            )
+            return [op(text, total, *row) for total in accumulators]
+        clamp = clamp_to_int8(low, high, self.shared_shift)
         if len(row) == 2:
             return [op(f"smmla {{0}}, {{0}}, {{1}}, {{2}}; {clamp}", total, *row) for total in accumulators]
         text = f"and {{1}}, {{4}}, {{0}}, asr #31; sub {{1}}, {{3}}, {{1}}; smmla {{0}}, {{0}}, {{2}}, {{1}}; {clamp}"

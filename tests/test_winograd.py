@@ -1,5 +1,6 @@
 """The 3x3 convolution with fewer products, wherever there is RAM for it."""
 
+import itertools
 from unittest.mock import patch
 
 import numpy as np
@@ -14,6 +15,7 @@ from codegen.arena import MAX_EXTRA_SCRATCH_BYTES
 from codegen.kernels.winograd import winograd_layouts
 from codegen.program import compile_graph
 from codegen.step import Target
+from codegen.thumb.winograd_rules import RULES
 from tests.support import assert_equals_tflm
 
 
@@ -32,7 +34,7 @@ def with_idle_ram(size_bytes):
 def assert_winograd_is_exact(builder, board):
     graph = builder.graph(builder.operators[0].output, builder.operators[-1].output)
     program = compile_graph(graph, Target.DSP)
-    assert "transform_filter(" in program.source
+    assert "transform_filters_" in program.source
     assert program.arena_bytes < compile_graph(graph, Target.PORTABLE).arena_bytes + 1.5 * MAX_EXTRA_SCRATCH_BYTES
     assert_equals_tflm(graph, board)
 
@@ -53,17 +55,50 @@ def test_shapes(virtual_board, size, inputs, outputs, padding, activation, idle_
     assert_winograd_is_exact(builder, virtual_board)
 
 
-@given(st.integers(2, 5), st.integers(4, 21), st.integers(1, 40), st.integers(2, 9), st.booleans(), st.data())
-def test_every_layout(virtual_board, height, width, inputs, outputs, is_same, data):
-    builder, margin = ModelBuilder(0), 0 if is_same else 2
-    source = builder.input(1, height + margin, width + margin, inputs)
-    builder.convolution(source, outputs, (3, 3), padding=Padding.SAME if is_same else Padding.VALID)
+@given(
+    st.tuples(st.integers(4, 11), st.integers(8, 21)),
+    st.tuples(st.integers(1, 2), st.integers(1, 3)),
+    st.integers(1, 40),
+    st.integers(2, 9),
+    st.sampled_from([Padding.SAME, Padding.VALID]),
+    st.sampled_from([Activation.RELU, Activation.NONE, Activation.RELU6]),
+    st.data(),
+)
+def test_every_layout(virtual_board, size, dilation, inputs, outputs, padding, activation, data):
+    builder, margins = ModelBuilder(inputs), 2 * np.array(dilation) * (padding == Padding.VALID)
+    source = builder.input(1, *(size + margins), inputs)
+    builder.convolution(source, outputs, (3, 3), (1, 1), dilation, padding, activation)
 
     def any_layout(layer):
         layouts = list(winograd_layouts(layer))
         return layouts[data.draw(st.integers(0, len(layouts) - 1))].step()
 
     with patch("codegen.kernels.convolution.matrix_step", any_layout):
+        assert_equals_tflm(builder.graph(), virtual_board)
+
+
+@pytest.mark.parametrize(
+    "tile", list(itertools.product(RULES, RULES)), ids=lambda tile: str([r.positions for r in tile])
+)
+@pytest.mark.parametrize("inputs", [8, 112])
+def test_the_largest_transformed_values_and_sums(virtual_board, tile, inputs):
+    """Stripes and checks of the extreme codes, in both the filters and the image."""
+    builder = ModelBuilder(0)
+    builder.convolution(builder.input(1, 12, 12, inputs), 8, (3, 3), activation=Activation.NONE)
+    weights = builder.operators[-1].input(1)
+    signs = np.array([[1, 1, 1], [1, -1, 1]])
+    patterns = [sign * np.outer(down, across) for sign in (1, -1) for down in signs for across in signs]
+    weights.data[:] = np.where(np.array(patterns) > 0, 127, -128)[..., None]
+    weights.scales = weights.scales / inputs
+    waves = np.array([1, 1, -1, -1] * 3), np.array([1, -1] * 6), np.array([1, -1, -1, 1, 1, 1] * 2)
+    images = [sign * np.outer(down, across) for sign in (1, -1) for down in waves for across in waves]
+
+    def with_that_tile(layer):
+        return next(way for way in winograd_layouts(layer) if (way.winograd.rows, way.winograd.columns) == tile).step()
+
+    with patch("codegen.kernels.convolution.matrix_step", with_that_tile):
+        image = np.where(np.stack(images, axis=-1) > 0, 127, -128).astype(np.int8)
+        assert_equals_tflm(builder.graph(), virtual_board, [image[None, :, :, np.arange(inputs) % len(images)]])
         assert_equals_tflm(builder.graph(), virtual_board)
 
 

@@ -28,6 +28,16 @@ def address(base: str, offset_bytes: int) -> str:
     return f"[{base}, #{offset_bytes}]"
 
 
+def advancing(register: str, distance_bytes: int) -> Iterator[str]:
+    """The instructions that move a pointer."""
+    mnemonic, rest = ("add" if distance_bytes > 0 else "sub"), abs(distance_bytes)
+    while rest:
+        dropped_bits = 0 if rest <= MAX_OFFSET_BYTES else rest.bit_length() - 8
+        part = rest >> dropped_bits << dropped_bits
+        yield f"{mnemonic} {register}, {register}, #{part}"
+        rest -= part
+
+
 @dataclass(frozen=True)
 class Value:
     """An operand that lives in a temporary register from its first use to its last."""
@@ -93,12 +103,7 @@ class Routine:
             self.emit(f"movt {register}, #{value >> 16 & 0xFFFF}")
 
     def advance(self, register: str, distance_bytes: int) -> None:
-        mnemonic, rest = ("add" if distance_bytes > 0 else "sub"), abs(distance_bytes)
-        while rest:
-            dropped_bits = 0 if rest <= MAX_OFFSET_BYTES else rest.bit_length() - 8
-            part = rest >> dropped_bits << dropped_bits
-            self.emit(f"{mnemonic} {register}, {register}, #{part}")
-            rest -= part
+        self.emit(*advancing(register, distance_bytes))
 
     @contextmanager
     def repeat(self, count: int, counter: str, *, on_stack: bool = False) -> Iterator[None]:

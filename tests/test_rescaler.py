@@ -26,6 +26,8 @@ def test_every_sum_gives_the_reference_result(seed, bits, zero_point, rectifies,
     sums, scaling = np.arange(-reach, reach + 1)[:, None], rescaler.scaling
     first, slope, addend, *lowering = rescaler.table.T.astype(np.int64)
     raised = ((sums << bits) + first).astype(np.int32)
+    if rescaler.sign_bits:
+        addend = addend & ~(raised.view(np.uint32) >> (32 - rescaler.sign_bits)).astype(np.int64)
     high_words = (raised * slope >> 32) + addend - sum(lowering) * (raised < 0)
     ours = (high_words >> rescaler.shared_shift).clip(scaling.low, scaling.high)
     assert np.array_equal(ours, scaling.apply_to_all(sums + bias))
@@ -34,6 +36,11 @@ def test_every_sum_gives_the_reference_result(seed, bits, zero_point, rectifies,
 def test_scales_within_a_factor_of_sixteen_nearly_always_share_a_shift():
     rescalers = [rescaler_for(seed, 8, -128, True, 2**20)[1] for seed in range(50)]
     assert sum(rescaler.shared_shift is not None for rescaler in rescalers) >= 48
+
+
+def test_rounding_away_from_zero_mostly_needs_no_fourth_word():
+    rescalers = [rescaler_for(seed, 8, 5, False, 2**17)[1] for seed in range(50)]
+    assert sum(rescaler.words == 3 for rescaler in rescalers) >= 25
 
 
 def test_sums_that_would_overflow_keep_their_own_shifts():

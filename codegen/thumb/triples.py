@@ -160,7 +160,7 @@ class TripleMultiplier:
                 finish(channel, list(totals[: self._pixels]), [*spare, *totals[self._pixels :]])
             return
         # The first pair's six sums leave two registers, and some ways to rescale need more.
-        needs_more = self._words == 2 and rescaler.words > 3
+        needs_more = self._words == 2 and rescaler.needs_register
         parked = {register: routine.slot() for register in self._pairs[1][:2] if needs_more}
         routine.emit(*(f"str {register}, {slot}" for register, slot in parked.items()))
         for pair in range(2):

@@ -110,7 +110,7 @@ class Winograd:
         return operations
 
     def weight_stream(self, blocks: np.ndarray) -> np.ndarray:
-        """From blocks by filters by taps by channels to a row of words for each block. A word has two taps of a pair."""
+        """From blocks by filters by taps by channels to a row for each block. A word has two taps of a pair."""
         padded = np.pad(blocks, ((0, 0), (0, 0), (0, 0), (0, -self.input_channels % 4)))
         ordered = padded.reshape(len(blocks), BLOCK_CHANNELS, TAPS, TAPS, -1)[:, :, ROW_ORDER]
         # Of four channels, the even ones are one pair and the odd ones the next.
@@ -216,4 +216,4 @@ class Winograd:
                     text += f"add {{0}}, {bias}, {{0}}, {'lsl' if bits >= 0 else 'asr'} #{abs(bits)}"
                 operations += [*making, op(text, total), *rescaler.operations([total], others)]
                 operations.append(op(f"strb {{0}}, {address('r2', column * column_bytes)}", total))
-        routine.schedule(operations, REGISTERS[4 : -len(held)], result_registers=rescaler.words > 3)
+        routine.schedule(operations, REGISTERS[4 : -len(held)], result_registers=rescaler.needs_register)

@@ -18,13 +18,9 @@ INLINE void add_bytes(uint32_t *even, uint32_t *odd, const int8_t *values)
     __asm__("sxtab16 %0, %0, %2\n\tsxtab16 %1, %1, %2, ror #8" : "+&r"(*even), "+r"(*odd) : "r"(word));
 }
 
-/* Two such sums of 2^bits values become their rounded means, each in the low byte of its half. */
-INLINE uint32_t two_means(uint32_t sums, int32_t bits)
-{
-    const uint32_t halves = 0x10001u << (bits - 1), signs = sums >> 15 & 0x10001;
-    __asm__("sadd16 %0, %0, %1" : "+r"(sums) : "r"(halves - signs));
-    return sums >> bits & 0x00ff00ff;
-}
+/* Two such sums of 2^bits values become their means, rounded away from zero, each in the low byte of its half.
+ * They must have started at 2^(bits - 1) - 1. */
+INLINE uint32_t two_means(uint32_t sums, int32_t bits) { return (sums + (0x10001 & ~(sums >> 15))) >> bits & 0x00ff00ff; }
 #endif
 
 INLINE int32_t round_float(float x)
@@ -36,18 +32,35 @@ INLINE int32_t round_float(float x)
 
 static __attribute__((noinline, unused)) int32_t rounded_quotient(float x, float scale) { return round_float(x / scale); }
 
-/* Rounds x / scale, for a result that is then clamped to 8 bits. It divides only where a product is too near a tie. */
-INLINE int32_t byte_code(float x, float scale, float inverse_q16, int32_t zero_point)
+/* Rounds x / scale, for a result that is then clamped to 8 bits. `raised` is 65536 times that quotient, by a
+ * multiplication, plus CODE_OFFSET. It divides only where that is too near a tie. */
+#define CODE_OFFSET(zero_point) ((zero_point) * 65536 + 0x8010)
+INLINE int32_t byte_code(int32_t raised, const float *x, float scale, int32_t zero_point)
 {
-    float product = x * inverse_q16;
-    const int32_t offset = zero_point * 65536 + 0x8010;
+    return __builtin_expect((raised & 0xffe0) != 0, 1) ? raised >> 16 : rounded_quotient(*x, scale) + zero_point;
+}
+
+INLINE int32_t raise_one(float x, float inverse_q16, int32_t offset)
+{
+    return (int32_t)clamp_float(x * inverse_q16, -67108864.0f, 67108864.0f) + offset;
+}
+
+/* Four at a time, so that no instruction waits for the one before. */
+INLINE void raise_four(int32_t raised[4], const float *x, float inverse_q16, int32_t offset)
+{
 #if defined(__arm__) && defined(__ARM_FP) && defined(__ARM_FEATURE_DSP)
-    int32_t raised;
-    __asm__("vcvt.s32.f32 %1, %1\n\tvmov %0, %1\n\tqadd %0, %0, %2" : "=&r"(raised), "+t"(product) : "r"(offset));
+    __asm__("vldmia %4, {s12-s15}\n\t"
+            "vmul.f32 s12, s12, %5\n\tvmul.f32 s13, s13, %5\n\tvmul.f32 s14, s14, %5\n\tvmul.f32 s15, s15, %5\n\t"
+            "vcvt.s32.f32 s12, s12\n\tvcvt.s32.f32 s13, s13\n\tvcvt.s32.f32 s14, s14\n\tvcvt.s32.f32 s15, s15\n\t"
+            "vmov %0, %1, s12, s13\n\tvmov %2, %3, s14, s15\n\t"
+            "qadd %0, %0, %6\n\tqadd %1, %1, %6\n\tqadd %2, %2, %6\n\tqadd %3, %3, %6"
+            : "=&r"(raised[0]), "=&r"(raised[1]), "=&r"(raised[2]), "=&r"(raised[3])
+            : "r"(x), "t"(inverse_q16), "r"(offset)
+            : "s12", "s13", "s14", "s15", "memory");
 #else
-    const int32_t raised = (int32_t)clamp_float(product, -67108864.0f, 67108864.0f) + offset;
+    for (int32_t i = 0; i < 4; i++)
+        raised[i] = raise_one(x[i], inverse_q16, offset);
 #endif
-    return __builtin_expect((raised & 0xffe0) != 0, 1) ? raised >> 16 : rounded_quotient(x, scale) + zero_point;
 }
 
 /* Correctly rounded, for cores without the instruction. */

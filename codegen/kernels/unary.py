@@ -8,9 +8,10 @@ import numpy as np
 from codegen.fixed_point import quantise_multiplier, stored_range
 from codegen.graph import Operator, Tensor, require
 from codegen.kernels import tables
-from codegen.kernels.checks import NUMBER_TYPES, common_type
+from codegen.kernels.checks import NUMBER_TYPES, common_type, settle_shape
 from codegen.kernels.elementwise import MIN_LOOK_UPS, centred, elementwise_step, look_up_step, rescaled, stored
-from codegen.rendering import c_number
+from codegen.memory_plan import Overlap
+from codegen.rendering import c_number, render
 from codegen.step import Folded, Lowered, Step, Target
 
 FLOAT_EXPRESSIONS = {
@@ -108,8 +109,7 @@ def convert(operator: Operator, target: Target) -> Lowered:
     elif output.dtype.kind == "f":
         expression = f"{c_number(source.scale)} * (float){centred('a', source)}"
     elif source.dtype.kind == "f" and output.dtype.itemsize == 1 and 2**-100 < output.scale < 2**100:
-        span, scales = np.iinfo(output.dtype), f"{c_number(output.scale)}, {c_number(65536 / output.scale)}"
-        expression = f"clamp(byte_code(a, {scales}, {output.zero_point}), {span.min}, {span.max})"
+        return _floats_to_bytes(source, output)
     elif source.dtype.itemsize == output.dtype.itemsize == 1 and source.size >= MIN_LOOK_UPS:
         return look_up_step(source, output, tables.two_slopes(source, output), target)
     elif source.dtype.kind == "f":
@@ -117,6 +117,16 @@ def convert(operator: Operator, target: Target) -> Lowered:
     else:
         expression = stored(rescaled(centred("a", source), source.scale / output.scale), output)
     return elementwise_step([source], output, expression)
+
+
+def _floats_to_bytes(source: Tensor, output: Tensor) -> Step:
+    settle_shape(output, source.shape)
+    return Step(
+        body=render("quantise.c.j2", output=output, span=np.iinfo(output.dtype)),
+        reads={"input": source},
+        writes={"output": output},
+        overlaps={source: Overlap()},
+    )
 
 
 KERNELS: dict[str, Callable[[Operator, Target], Lowered]] = {

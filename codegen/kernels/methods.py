@@ -5,6 +5,7 @@ from typing import Protocol
 
 from codegen.kernels.filter import Filter
 from codegen.kernels.packed import packed_layouts
+from codegen.kernels.packed_planes import plane_layouts
 from codegen.kernels.patches import patch_layouts
 from codegen.kernels.triples import triple_layouts
 from codegen.kernels.winograd import winograd_layouts
@@ -43,7 +44,9 @@ def faster_step(layer: Filter, cycles_to_beat: float, room: Room) -> Step | None
         growth = max(0, ram_bytes(layout) - room.idle_bytes) / max(1, room.most_bytes - room.idle_bytes)
         return layout.cycles * (LEAST_GAIN + GAIN_FOR_ALL_RAM * growth)
 
-    methods = (patch_layouts,) if layer.is_depthwise else (winograd_layouts, packed_layouts, triple_layouts)
+    methods = (
+        (patch_layouts, plane_layouts) if layer.is_depthwise else (winograd_layouts, packed_layouts, triple_layouts)
+    )
     layouts: list[Layout] = [layout for method in methods for layout in method(layer)]
     useful = [layout for layout in layouts if ram_bytes(layout) <= room.most_bytes and cost(layout) < cycles_to_beat]
     for layout in sorted(useful, key=cost)[:MAX_ATTEMPTS]:

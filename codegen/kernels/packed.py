@@ -18,7 +18,7 @@ from codegen.step import Step
 from codegen.thumb.assembly import OutOfReachError
 from codegen.thumb.packed import BLOCK_CHANNELS, Line, PackedFilter
 from codegen.thumb.packed_line import ROUND_WORDS, TILE_OUTPUTS, LineMultiplier
-from codegen.thumb.packed_operands import InputPacker, WeightPacker, first_pixel
+from codegen.thumb.packed_operands import WeightPacker, first_pixel, input_packer
 from codegen.thumb.requantise import PARAMETER_WORDS
 
 MAX_KERNEL_COLUMNS = 64
@@ -117,7 +117,7 @@ class PackedLayout:
             if len(runs) == MAX_KINDS_OF_LINE:
                 raise OutOfReachError
             multiply = LineMultiplier(packed, lines[0]).routine
-            pack = InputPacker(packed, lines[0], layer.input_channels, layer.source.zero_point).routine
+            pack = input_packer(packed, lines[0], layer.input_channels, layer.source.zero_point)
             routines += [multiply, pack]
             pixel = first_pixel(packed, lines[0])
             runs.append({"lines": lines, "first_pixel": pixel, "pack": pack.name, "multiply": multiply.name})

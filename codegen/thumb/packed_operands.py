@@ -5,7 +5,7 @@ import numpy as np
 from codegen.thumb.assembly import MAX_OFFSET_BYTES, REGISTERS, Operation, Routine, Value, address, op
 from codegen.thumb.packed import Line, PackedFilter, PixelPair, TapPair
 
-SOURCE, NEXT_WORD = "r0", "[r1], #4"
+SOURCE, NEXT_WORD, ZERO_POINT = "r0", "[r1], #4", "r12"
 ROUND_WORDS = 8  # of inputs
 ROUND_TAPS = 24  # of a filter
 
@@ -17,25 +17,38 @@ def first_pixel(packed: PackedFilter, line: Line) -> int:
     return min((pixel for pixel in pixels if pixel is not None), default=0)
 
 
-class InputPacker:
+def input_packer(packed: PackedFilter, line: Line, channels: int, zero_point: int) -> Routine:
     """Makes the units of one row of the input, for one line. Its source is the line's `first_pixel`."""
+    routine = Routine("pack_inputs", ["const int8_t *source", "int32_t *target"])
+    routine.set(ZERO_POINT, zero_point)
+    with routine.repeat(channels, "r2"):
+        packer = RowPacker(routine, packed, channels, first_pixel(packed, line))
+        packer.pack(line)
+        packer.leave_source(1)
+    return routine
 
-    def __init__(self, packed: PackedFilter, line: Line, channels: int, zero_point: int) -> None:
-        self.routine = Routine("pack_inputs", ["const int8_t *source", "int32_t *target"])
-        self._channels, self._field_bits = channels, packed.fields.bits
-        self._pixel = origin = first_pixel(packed, line)  # where the source points
-        pair_pixels = 2 * packed.output_step * packed.columns.stride
-        size = max(1, min(ROUND_WORDS, MAX_OFFSET_BYTES // (pair_pixels * channels)))
-        self.routine.set("r12", zero_point)
-        with self.routine.repeat(channels, "r2"):
-            for pairs in packed.pixel_pairs(line):
-                whole = [index for index, pair in enumerate(pairs) if None not in pair]
-                rounds = len(whole) // size if len(whole) >= 2 * size else 0
-                if rounds:
-                    self._straight(pairs[: whole[0]], size)
-                    self._looped(pairs[whole[0] :][:size], rounds, pair_pixels * size)
-                self._straight(pairs[whole[0] + rounds * size :] if rounds else pairs, size)
-            self.routine.advance(SOURCE, (origin - self._pixel) * channels + 1)
+
+class RowPacker:
+    """Packs one channel of a row, whose pixel `origin` is at the source. It leaves r2 alone."""
+
+    def __init__(self, routine: Routine, packed: PackedFilter, pixel_bytes: int, origin: int) -> None:
+        self.routine, self._packed, self._pixel_bytes = routine, packed, pixel_bytes
+        self._pixel = self._origin = origin  # where the source points
+
+    def pack(self, line: Line) -> None:
+        pair_pixels = 2 * self._packed.output_step * self._packed.columns.stride
+        size = max(1, min(ROUND_WORDS, MAX_OFFSET_BYTES // (pair_pixels * self._pixel_bytes)))
+        for pairs in self._packed.pixel_pairs(line):
+            whole = [index for index, pair in enumerate(pairs) if None not in pair]
+            rounds = len(whole) // size if len(whole) >= 2 * size else 0
+            if rounds:
+                self._straight(pairs[: whole[0]], size)
+                self._looped(pairs[whole[0] :][:size], rounds, pair_pixels * size)
+            self._straight(pairs[whole[0] + rounds * size :] if rounds else pairs, size)
+
+    def leave_source(self, offset_bytes: int) -> None:
+        """Moves it so far beyond the origin."""
+        self.routine.advance(SOURCE, (self._origin - self._pixel) * self._pixel_bytes + offset_bytes)
 
     def _straight(self, pairs: list[PixelPair], size: int) -> None:
         for start in range(0, len(pairs), size):
@@ -46,23 +59,25 @@ class InputPacker:
         self._reach(pairs)
         with self.routine.repeat(rounds, "r3"):
             self._pack(pairs)
-            self.routine.advance(SOURCE, round_pixels * self._channels)
+            self.routine.advance(SOURCE, round_pixels * self._pixel_bytes)
         self._pixel += rounds * round_pixels
 
     def _reach(self, pairs: list[PixelPair]) -> None:
         pixels = [pixel for pair in pairs for pixel in pair if pixel is not None]
-        if pixels and not all(0 <= (pixel - self._pixel) * self._channels <= MAX_OFFSET_BYTES for pixel in pixels):
-            self.routine.advance(SOURCE, (pixels[0] - self._pixel) * self._channels)
+        if pixels and not all(0 <= (pixel - self._pixel) * self._pixel_bytes <= MAX_OFFSET_BYTES for pixel in pixels):
+            self.routine.advance(SOURCE, (pixels[0] - self._pixel) * self._pixel_bytes)
             self._pixel = pixels[0]
 
     def _pack(self, pairs: list[PixelPair]) -> None:
         operations = []
         for pair in pairs:
             parts = [
-                "r12" if pixel is None else Value(address(SOURCE, (pixel - self._pixel) * self._channels), "ldrsb")
+                ZERO_POINT
+                if pixel is None
+                else Value(address(SOURCE, (pixel - self._pixel) * self._pixel_bytes), "ldrsb")
                 for pixel in pair
             ]
-            text = f"add lr, {{0}}, {{1}}, lsl #{self._field_bits}; str lr, {NEXT_WORD}"
+            text = f"add lr, {{0}}, {{1}}, lsl #{self._packed.fields.bits}; str lr, {NEXT_WORD}"
             operations.append(op(text, *parts))
         self.routine.schedule(operations, REGISTERS[4:12])
 

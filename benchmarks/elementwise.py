@@ -28,6 +28,7 @@ LAYERS: dict[str, Callable[[ModelBuilder, Tensor], Tensor]] = {
     "AVERAGE_POOL_2D, 2 by 2": lambda b, x: b.pool(x, "AVERAGE_POOL_2D", (2, 2), (2, 2)),
     "MEAN, whole image": lambda b, x: b.reduce("MEAN", x, [1, 2]),
 }
+TARGET_CYCLES = {"QUANTIZE from float32": 14.0, "MUL": 9.3, "LEAKY_RELU": 9.3, "AVERAGE_POOL_2D, 2 by 2": 2.0}
 
 
 def main() -> None:
@@ -37,8 +38,9 @@ def main() -> None:
             builder = ModelBuilder(0, "float32" if "float32" in name else "int8")
             add_layer(builder, builder.input(*SHAPE))
             model = deploy(serialise_graph(builder.graph()), "compiled", board.runner.identity)
-            rows.append((name, measure(board, model, thorough=False).cycles / builder.inputs[0].size))
-    cli.console(stderr=False).print(table("Cycles for each value (simulated)", ("Layer", "Cycles"), rows))
+            cycles = measure(board, model, thorough=False).cycles / builder.inputs[0].size
+            rows.append((name, cycles, TARGET_CYCLES.get(name, "")))
+    cli.console(stderr=False).print(table("Cycles for each value (simulated)", ("Layer", "Cycles", "Target"), rows))
 
 
 if __name__ == "__main__":

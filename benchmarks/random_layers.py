@@ -20,6 +20,10 @@ from host.report.terminal import table
 
 KINDS = ("convolution", "pointwise", "temporal", "grouped", "depthwise", "temporal depthwise", "dense")
 SHOWN = 15
+TARGET_CYCLES = {
+    "int8": {"3x3 convolution": 0.9, "depthwise": 2.0, "temporal depthwise": 2.5},
+    "float32": {"depthwise": 3.5},
+}
 
 
 def random_layer(seed: int, dtype: str) -> tuple[str, str, ModelBuilder]:
@@ -69,11 +73,14 @@ def main() -> None:
     by_kind = {kind: [row for row in rows if row[0] == kind] for kind in KINDS}
     by_kind["3x3 convolution"] = [row for row in by_kind["convolution"] if "kernel 3," in row[1]]
     by_kind["the same, stride and dilation 1"] = [r for r in by_kind["3x3 convolution"] if "1, dilation 1" in r[1]]
-    summary = [(kind, geometric_mean(r[2] for r in of), of[0][2], of[0][1]) for kind, of in by_kind.items() if of]
-    console = cli.console(stderr=False)
-    console.print(
-        table("Cycles per multiply-add (simulated)", ("Kind", "Geometric mean", "Worst", "Its shape"), summary)
-    )
+    targets = TARGET_CYCLES.get(arguments.dtype, {})
+    summary = [
+        (kind, geometric_mean(row[2] for row in of), targets.get(kind, ""), of[0][2], of[0][1])
+        for kind, of in by_kind.items()
+        if of
+    ]
+    console, headings = cli.console(stderr=False), ("Kind", "Geometric mean", "Target", "Worst", "Its shape")
+    console.print(table("Cycles per multiply-add (simulated)", headings, summary))
     console.print(table("The worst layers", ("Kind", "Shape", "Cycles"), rows[:SHOWN]))
 
 

@@ -96,6 +96,19 @@ def test_recurrent_layers_that_become_loops_equal_tflm(virtual_board, layer):
     assert result.matches_reference and result.reference.startswith("TensorFlow Lite Micro")
 
 
+def test_attention_with_a_log_softmax_equals_tflm(virtual_board):
+    import keras
+
+    keras.utils.set_random_seed(0)
+    source = keras.Input((6, 8), batch_size=1)
+    attended = keras.layers.MultiHeadAttention(num_heads=2, key_dim=4)(source, source)
+    content = converted(source, keras.layers.Dense(3, "log_softmax")(attended))
+    model = deploy(content, "compiled", virtual_board.runner.identity)
+    assert {"BATCH_MATMUL", "LOG_SOFTMAX"} <= {operator.kind for operator in model.graph.operators}
+    result = measure(virtual_board, model)
+    assert result.matches_reference and result.reference.startswith("TensorFlow Lite Micro")
+
+
 def test_a_free_time_axis_is_asked_for():
     import keras
 

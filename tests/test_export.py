@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import evoboard
+from benchmarks.model_builder import ModelBuilder
 from codegen import toolchain
 from codegen.native import NativeModel
 from codegen.tflite_reader import parse_graph
@@ -133,6 +134,19 @@ def test_the_files_for_tflm_hold_the_model_and_only_its_operators(tmp_path):
     calls = re.findall(r"resolver\.Add(\w+)", (folder / "model_resolver.h").read_text())
     assert sorted(calls) == ["Conv2D", "Custom", "FullyConnected", "Reshape", "Softmax"]
     assert (folder / "audio_operator.cc").exists() and "IS_EXACT 0" in (folder / "model_tflm_arena.h").read_text()
+
+
+def test_the_estimated_arena_holds_the_sums_of_a_transposed_convolution(tmp_path):
+    runtime = pytest.importorskip("tflite_micro.python.tflite_micro.runtime")
+    builder = ModelBuilder(0)
+    source, output = builder.input(1, 16, 16, 4), builder.tensor((1, 32, 32, 8))
+    weights, bias = builder.weights(source, (8, 3, 3, 4))
+    builder.add("TRANSPOSE_CONV", [output.shape, weights, source, bias], output, "TransposeConv", StrideH=2, StrideW=2)
+    content = serialise_graph(builder.graph())
+    header = (exported(tmp_path / "c", content) / "tflm" / "model_tflm_arena.h").read_text()
+    runtime.Interpreter.from_bytes(content, arena_size=int(re.search(r"ARENA_BYTES (\d+)", header)[1])).invoke()
+    with pytest.raises(RuntimeError):  # the tensors alone are not enough
+        runtime.Interpreter.from_bytes(content, arena_size=2 * (source.size + output.size))
 
 
 def test_a_board_gives_the_exact_arena(firmware, renode_board, tmp_path):

@@ -24,7 +24,7 @@ from codegen.thumb.winograd_rules import RULES, TAPS
 GROUP_TILES = (2, 3, 4)
 BAND_GROUPS = (1, 2, 3, 4, 5, 6, 8, 12)
 # Estimates, for a block and so many tiles: one pair at one position, and what a position costs besides.
-PAIR_CYCLES, POSITION_CYCLES = (0, 5.5, 8.8, 12, 16), (0, 11, 13, 15, 19)
+PAIR_CYCLES, POSITION_CYCLES = (0, 5.5, 8.8, 12, 16), (0, 13, 15, 16, 20)
 ROUND_CYCLES, CALL_CYCLES, PIXEL_CYCLES, CODE_CYCLES = 9, 40, 10, 2000
 # By the number of positions: for one pair of a tile or of a filter, for one filter of a tile, and for the code that
 # each block fetches again.
@@ -77,7 +77,7 @@ class WinogradLayout:
         return {
             "filters": BLOCK_CHANNELS * self.tile_words * (self.blocks if self.keeps_filters else 1),
             "inputs": self.band_tiles * self.tile_words,
-            "sums": self.winograd.positions * BLOCK_CHANNELS * self.winograd.group_tiles,
+            "sums": self.winograd.positions * self.winograd.position_sums,
             "corners": self.band_tiles,
             "padding": self.winograd.input_words,
         }

@@ -51,6 +51,10 @@ class Winograd:
         return 4 * self.pairs * self.group_tiles
 
     @property
+    def position_sums(self) -> int:
+        return BLOCK_CHANNELS * self.group_tiles
+
+    @property
     def is_in_reach(self) -> bool:
         return (self.columns.positions - 1) * self.position_bytes + 4 * self.group_tiles <= MAX_OFFSET_BYTES
 
@@ -146,7 +150,7 @@ class Winograd:
         return routine
 
     def multiply(self, tiles: int) -> Routine:
-        """For the first tiles of a group. Sums are stored by tile, filter and position."""
+        """For the first tiles of a group. Sums are stored by position, tile and filter."""
         routine = Routine("multiply", ["const uint32_t *inputs", "const uint32_t *filters", "int32_t *sums"])
         count = BLOCK_CHANNELS * tiles
         holds_sums = 3 + count + tiles + BLOCK_CHANNELS <= len(REGISTERS)  # their address, in r2
@@ -166,15 +170,16 @@ class Winograd:
             routine.advance("r1", 4 * pairs * BLOCK_CHANNELS)
 
         place, end = routine.slot(), routine.slot()
-        routine.emit(f"add r3, r2, #{4 * self.positions}", f"str r3, {end}", "0:")
+        routine.emit(f"add r3, r2, #{4 * self.positions * self.position_sums}", f"str r3, {end}", "0:")
         routine.emit(*([] if holds_sums else [f"str r2, {place}"]))
         products(self.pairs - rounds * ROUND_PAIRS, opening=True)
         if rounds:
             with routine.repeat(rounds, temporaries[0], on_stack=True):
                 products(ROUND_PAIRS, opening=False)
         routine.emit(*([] if holds_sums else [f"ldr r2, {place}"]), f"ldr r3, {end}")
-        routine.emit(*(f"str {sums[i]}, {address('r2', 4 * i * self.positions)}" for i in range(1, count)))
-        routine.emit(f"str {sums[0]}, [r2], #4", "cmp r2, r3", "bne 0b")
+        routine.emit(f"stmia r2!, {{ {', '.join(sums)} }}")
+        routine.advance("r2", 4 * (self.position_sums - count))
+        routine.emit("cmp r2, r3", "bne 0b")
         return routine
 
     def finish(self, rescaler: Rescaler, row_bytes: int, column_bytes: int) -> Routine:
@@ -188,13 +193,13 @@ class Winograd:
                     operations += [*making, op(f"str {{0}}, {sums[row].source}", value)]
             routine.schedule(operations, REGISTERS[3:])
             self._finish_rows(routine, rescaler, row_bytes, column_bytes)
-            routine.advance("r0", 4 * self.positions)
+            routine.advance("r0", 4)
             routine.advance("r1", 4 * rescaler.words)
             routine.advance("r2", 1 - (self.rows.output_count - 1) * row_bytes)
         return routine
 
     def _sum(self, row: int, column: int) -> Value:
-        return Value(address("r0", 4 * (row * self.columns.positions + column)))
+        return Value(address("r0", 4 * self.position_sums * (row * self.columns.positions + column)))
 
     def _finish_rows(self, routine: Routine, rescaler: Rescaler, row_bytes: int, column_bytes: int) -> None:
         """An exact division by an odd number is a multiplication by its inverse, modulo 2**32."""

@@ -132,9 +132,10 @@ def test_events_in_a_new_recording_are_listed_and_scored(summary, tmp_path):
 
 
 @pytest.mark.xdist_group("detector")
-def test_a_detector_is_retrained_at_the_same_cost(summary, data, tmp_path):
+def test_a_detector_is_retrained_from_its_file_alone(summary, data, tmp_path):
+    shutil.copy(f"{summary['folder']}/best.tflite", tmp_path)
     briefly = {"training": {"epochs": 1, "learning_rate": 1e-4}, "evolution": {"finalists": 0}, "board": "virtual"}
-    result = evoboard.retrain(summary["folder"], data, out=tmp_path / "new", **briefly)
+    result = evoboard.retrain(tmp_path / "best.tflite", data, out=tmp_path / "new", **briefly)
     best, previous = result["best"], result["previous"]
     assert best["genome"] == summary["best"]["genome"] and result["search"]["classes"] == summary["search"]["classes"]
     assert best["test_missed_share"] == previous["test_missed_share"] == 0

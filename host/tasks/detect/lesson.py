@@ -180,7 +180,8 @@ class DetectorLesson(Lesson):
         counts = [math.floor(share * size) for share in (NEAR_MISS_SHARE, ORDINARY_SHARE)]
         counts.insert(0, math.ceil(EVENT_SHARE * size))
         counts.append(size - sum(counts))
-        shelves = (self._events, self._near_misses, self._ordinary, self._mined)
+        mined = self._mined if self._mined.count else self._ordinary  # a calibration may come before any step
+        shelves = (self._events, self._near_misses, self._ordinary, mined)
         drawn = [(shelf, random.integers(shelf.count, size=n)) for shelf, n in zip(shelves, counts, strict=True)]
         labels = np.concatenate([shelf.labels[places] for shelf, places in drawn])
         lengths = np.concatenate([shelf.lengths[places] for shelf, places in drawn])

@@ -118,7 +118,8 @@ def test_a_stopped_search_leaves_no_process_and_resumes(tones, tmp_path, how):
         assert_refused(command("evolve", *search), "another search")
         (os.killpg if how == "SIGINT" else os.kill)(process.pid, getattr(signal, how))
         assert "Traceback" not in process.communicate(timeout=30)[1]  # it returns once every child is gone too
-    assert (run / "report.html").exists() == (how == "SIGINT")
+    if how == "SIGINT":  # a killed search has a report only if it ran long enough to refresh one
+        assert (run / "report.html").exists()
     assert as_json(command("evolve", *search))["candidates"] == 8
     assert set(kept) <= set(confirmed(run))
 

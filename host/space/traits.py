@@ -9,16 +9,16 @@ from host.space.network import Network
 
 # What each unit of work takes on a Cortex-M4. A search corrects these by its own board's measurements.
 CYCLES = {
-    "layers": 400,
-    "butterflies": 2.6,
-    "bands": 50,
-    "front values": 12,
+    "layers": 350,
+    "butterflies": 3.0,
+    "bands": 29,
+    "front values": 9,
     "front products": 1.5,
     "products": 1.05,
-    "depthwise products": 2.2,
-    "weights": 1.0,
-    "sums": 7,
-    "other values": 3,
+    "depthwise products": 1.6,
+    "weights": 0.8,
+    "sums": 6,
+    "other values": 4,
 }
 FLASH_BYTES = {"front end": 5000, "layers": 500, "weights": 1.1}
 RAM_BYTES = {"front end": 1000, "input": 1, "largest layer": 1}

@@ -37,7 +37,7 @@ def test_after_a_few_measurements_genomes_land_just_under_the_limit(virtual_boar
             model = deploy(untrained_model(genome, dataset), "compiled", virtual_board.runner.identity)
             cost = measure(virtual_board, model, thorough=False)
             guide.learn(Candidate(id=len(shares), genome=genome, cost=cost), 0)
-            shares.append(cost.latency_ms / max_ms)
+            shares.append(plan.limits.used_share(cost))
     assert 0.85 < median(shares[6:]) < 1 and max(shares[6:]) < 1.2
 
 

@@ -180,6 +180,14 @@ def test_a_limit_that_only_the_smallest_genomes_meet_is_not_called_impossible(tm
     assert any(candidate.state is State.CONFIRMED for candidate in candidates)
 
 
+def test_results_keep_a_margin_below_a_limit_on_time(tmp_path):
+    candidates = search(tmp_path, plan=replace(PLAN, limits=Limits(max_ms=20)))
+    slowest_ms = max(candidate.cost.latency_ms for candidate in candidates if candidate.state is State.CONFIRMED)
+    (tmp_path / "tighter").mkdir()
+    again = search(tmp_path / "tighter", plan=replace(PLAN, limits=Limits(max_ms=1.04 * slowest_ms)))
+    assert max(each.cost.latency_ms for each in again if each.state is State.CONFIRMED) < slowest_ms
+
+
 @pytest.mark.parametrize(("finalist_accuracy", "winner"), [(0.995, 1), (0.99, 1), (0.98, 0)])
 def test_a_finalist_is_recommended_unless_it_is_clearly_worse(finalist_accuracy, winner):
     candidates = [
@@ -198,7 +206,7 @@ def test_a_finalist_is_recommended_unless_it_is_clearly_worse(finalist_accuracy,
 
 def test_an_impossible_limit_is_reported_with_the_nearest_miss(tmp_path):
     workers = shuffling_workers()
-    with pytest.raises(InputError, match=r"nearest miss: [\d.]+ ms is over the limit of 0.5"):
+    with pytest.raises(InputError, match=r"nearest miss: [\d.]+ ms, with its margin, is over the limit of 0.5"):
         search(tmp_path, workers, replace(PLAN, limits=Limits(max_ms=0.5)))
     assert not workers.spans_s
 

@@ -9,6 +9,7 @@ from host.records.measurement import Measurement
 from host.records.section import Section
 
 TIE_BREAKING_WEIGHT = 0.01
+TIME_MARGIN = 1.05  # a search's results must also fit as the user builds and runs them
 LOAD_MARGIN = 1.04  # for another compiler, and for a program that passes its samples in small blocks
 
 
@@ -20,9 +21,9 @@ class Limits(Section):
     max_ram_bytes: PositiveInt | None = None
     max_file_bytes: PositiveInt | None = None
 
-    def _shares(self, cost: Measurement) -> list[tuple[float, str]]:
+    def _shares(self, cost: Measurement, time_margin: float) -> list[tuple[float, str]]:
         figures = (
-            (cost.latency_ms, self.max_ms, "ms"),
+            (time_margin * cost.latency_ms, self.max_ms, "ms" if time_margin == 1 else "ms, with its margin,"),
             (cost.charged_mj, self.max_mj, "mJ"),
             (cost.load_percent and LOAD_MARGIN * cost.load_percent, self.max_load, "% load, with its margin,"),
             (cost.flash_bytes, self.max_flash_bytes, "bytes of flash"),
@@ -39,12 +40,12 @@ class Limits(Section):
         if self.max_load is not None and not is_listener:
             raise InputError("--max-load limits a detector, which --detect asks for; other models take --max-ms")
 
-    def violation(self, cost: Measurement) -> str | None:
-        return "; ".join(text for share, text in self._shares(cost) if share > 1) or None
+    def violation(self, cost: Measurement, time_margin: float = TIME_MARGIN) -> str | None:
+        return "; ".join(text for share, text in self._shares(cost, time_margin) if share > 1) or None
 
     def used_share(self, cost: Measurement) -> float:
         """Of the limit that is nearest, or furthest exceeded."""
-        return max((share for share, _ in self._shares(cost)), default=0.0)
+        return max((share for share, _ in self._shares(cost, TIME_MARGIN)), default=0.0)
 
 
 class Fitness(Section):

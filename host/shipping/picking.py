@@ -61,13 +61,13 @@ def _choose(summary: Summary, limits: Limits, candidate: int | None) -> ResultMo
     if limits.max_mj and any(model.cost.energy_mj is None for model in models):
         raise InputError("these models' energy is not known, because their board had no PPK2")
     limits.require_listener(models[0].cost.calls_per_s is not None)
-    fitting = [model for model in models if not limits.violation(model.cost)]
+    fitting = [model for model in models if not limits.violation(model.cost, time_margin=1)]
     if not fitting:
         nearest = min((model.cost for model in models), key=limits.used_share)
         missing = f"no model of {summary.folder} meets the limits. The nearest miss"
         if candidate is not None:
             missing = f"candidate {candidate} misses the limits"
-        raise InputError(f"{missing}: {limits.violation(nearest)}")
+        raise InputError(f"{missing}: {limits.violation(nearest, time_margin=1)}")
     return max(fitting, key=lambda model: (model.score.quality, model.candidate.fitness))
 
 

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from contextlib import closing, suppress
+from functools import partial
 
 import pytest
 
@@ -111,7 +112,10 @@ def test_a_stopped_search_leaves_no_process_and_resumes(tones, tmp_path, how):
     run = tmp_path / "run"
     search = [tones, *VIRTUAL, "--candidates", "6", "--workers", "1", "--out", run, "--json"]
     line = [sys.executable, "-m", "host.evolve", *search]
-    with subprocess.Popen(line, cwd=ROOT, start_new_session=True, stderr=subprocess.PIPE, text=True) as process:
+    heed_interrupts = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a background job ignores them
+    with subprocess.Popen(
+        line, cwd=ROOT, start_new_session=True, preexec_fn=heed_interrupts, stderr=subprocess.PIPE, text=True
+    ) as process:
         while not (kept := confirmed(run)):
             assert process.poll() is None
             time.sleep(0.1)

@@ -1,5 +1,7 @@
 """What is shown and checked before a search, and what stands beside an accuracy."""
 
+import os
+
 import numpy as np
 import pytest
 import soundfile
@@ -23,6 +25,12 @@ def test_inspect_shows_counts_columns_and_examples(motions, tmp_path):
     assert counts == decoded(motions, tmp_path).counts
     page = (tmp_path / "page.html").read_text()
     assert page.count("<img") == 12 and "&lt;b&gt;slow" in page and "<b>" not in page
+
+
+def test_a_name_that_the_terminal_cannot_show_is_escaped(motions):
+    (motions / "slow").rename(motions / "träge")
+    result = command("inspect", motions, env=os.environ | {"PYTHONIOENCODING": "ascii"})
+    assert result.returncode == 0 and r"tr\xe4ge" in result.stdout
 
 
 def test_many_files_are_counted_as_if_all_were_decoded(tones, monkeypatch):

@@ -7,8 +7,9 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass
+from io import TextIOWrapper
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
 from rich.console import Console
 
@@ -134,6 +135,7 @@ def main(name: str, argv: Sequence[str] | None = None) -> NoReturn:
     if arguments.json:
         print(json.dumps(outcome.data, indent=2))
     else:
+        cast(TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")  # for names that its encoding lacks
         for item in outcome.shown:
             console(stderr=False).print(item, soft_wrap=isinstance(item, str))
     sys.exit(outcome.status)

@@ -153,6 +153,18 @@ def test_a_column_of_classes_outdoes_folders_only_if_it_says_more(tmp_path):
     assert listed(tmp_path / "sorted").labels == ["x", "y"]
 
 
+def test_spellings_of_one_class_count_as_one_unless_both_are_listed(tmp_path):
+    words = ["café"] * 3 + ["CAFÉ", "cafe\u0301", "café.", "a", "A"]
+    rows = np.random.default_rng(0).normal(size=(400, 2))
+    lines = [f"{x:.4f},{y:.4f},{words[row % len(words)]}" for row, (x, y) in enumerate(rows)]
+    (tmp_path / "t.csv").write_text("\n".join(["x,y,label", *lines]), encoding="utf-8")
+    seen = evoboard.inspect(tmp_path / "t.csv")
+    assert set(seen["labels"]) == {"café", "a", "A"} and "other spellings" in " ".join(seen["notes"])
+    assert sum(by_label["café"] for by_label in seen["counts"].values()) == 300
+    apart = evoboard.inspect(tmp_path / "t.csv", classes=["café", "CAFÉ"])
+    assert sum(by_label["CAFÉ"] for by_label in apart["counts"].values()) == 50
+
+
 def test_a_table_with_a_row_for_each_example(tmp_path):
     x = np.round(RANDOM.normal(size=(90, 2)), 3)
     rows = [f"{row},{a},{b},{'pq'[row // 45]}\n" for row, (a, b) in enumerate(x)]

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -24,6 +24,7 @@ from host.kinds.series.layout import MISSING
 from host.kinds.series.reading import DEFAULT_WINDOW, left_out_notes, read_sheets, series_files
 from host.kinds.series.sheet import Column, Sheet
 from host.kinds.series.signals import LABEL, find_signals
+from host.kinds.spellings import usual_spellings
 from host.kinds.table import RowReader, Table
 from host.records.errors import InputError
 
@@ -45,6 +46,10 @@ class _Log:
 
     def person_at(self, row: int) -> str | None:
         return self.sheet.rows(slice(row, row + 1)).person or self.person
+
+    def respelt(self, usual: dict[str, str]) -> "_Log":
+        words = [word and usual.get(word, word) for word in self.words]
+        return replace(self, words=words, answers=_one_place_each(words)[self.answers])
 
     def run_edges(self) -> np.ndarray:
         """Between two of them, the answer and the person stay the same."""
@@ -146,12 +151,25 @@ class LogSource:
             if not rest.columns:
                 raise InputError(f"{sheet.path}: it has no column beside {column!r}")
             self._logs.append(_Log(sheet=rest, answers=answers, words=words, part=part, person=person))
-        self.words = sorted({word for log in self._logs for word in log.words if word}, key=word_order)
         self._notes = [f"the answers come from the column {column!r}"]
+        if not self.holds_numbers:
+            self._unify_spellings(options.classes or ())
+        self.words = sorted({word for log in self._logs for word in log.words if word}, key=word_order)
         if unanswered := sum(int(np.isin(log.answers, _places_of_none(log)).sum()) for log in self._logs):
             self._notes.append(f"{unanswered:,} rows have nothing in that column, and are left out")
         if others := [path for path in folder.files() if str(path) not in sheets]:
             self._notes.append(f"{len(others)} files are empty or no tables, such as {others[0]}")
+
+    def _unify_spellings(self, listed: Collection[str]) -> None:
+        rows: Counter[str] = Counter()
+        for log in self._logs:
+            for place, count in enumerate(np.bincount(log.answers).tolist()):
+                if word := log.words[place]:
+                    rows[word] += count
+        if respelt := usual_spellings(rows, listed):
+            self._logs = [log.respelt(respelt) for log in self._logs]
+            rare, usual = next(iter(respelt.items()))
+            self._notes.append(f"other spellings of a class count as that class, such as {rare!r} for {usual!r}")
 
     def require_words(self) -> None:
         if not self.words:
@@ -264,10 +282,14 @@ class LogSource:
 def _answers(column: Column) -> tuple[np.ndarray, list[str | None]]:
     if column.words is not None:
         words = [_class_word(word) for word in column.words]
-        places = {word: place for place, word in enumerate(words)}  # 1 and 1.0 are one class
-        return np.array([places[word] for word in words], np.int32)[column.numbers()], words
+        return _one_place_each(words)[column.numbers()], words  # 1 and 1.0 are one class
     numbers, answers = np.unique(column.numbers(), return_inverse=True)
     return answers, [number_word(float(str(number))) for number in numbers]  # as it was written, not as a float32
+
+
+def _one_place_each(words: list[str | None]) -> np.ndarray:
+    places = {word: place for place, word in enumerate(words)}
+    return np.array([places[word] for word in words], np.int32)
 
 
 def _class_word(cell: str) -> str | None:

@@ -27,7 +27,7 @@ def test_from_arrays_to_c_in_the_targets_units(tmp_path, virtual_board):
     x, y = curved(1500)
     np.savez(tmp_path / "data.npz", x=x, y=y)
     run = tmp_path / "run"
-    (tmp_path / "short.toml").write_text("[training]\nepochs = 150\nstop_early = false\n[evolution]\nfinalists = 0")
+    (tmp_path / "short.toml").write_text("[training]\nepochs = 150\n[evolution]\nfinalists = 0")
     search = ("--board", "virtual", "--workers", 1, "--candidates", 4, "--config", tmp_path / "short.toml")
     best = as_json(command("evolve", tmp_path / "data.npz", *search, "--out", run, "--json"))["best"]
     assert best["test_mae"] < best["test_rmse"] < y.std() / 4 and best["test_r2"] > 0.9 and "test_accuracy" not in best

@@ -23,7 +23,7 @@ class Recipe(Section):
     augment: bool = True
     balance_classes: bool = True
     inherit_weights: bool = True
-    stop_early: bool = True
+    stop_early: bool = False
     cache_features: bool = True
 
 

@@ -124,8 +124,7 @@ class Classify(ExampleTask):
     def recipe_defaults(self, dataset: Dataset) -> dict[str, Any]:
         batch = min(max(dataset.counts["train"] // EXAMPLES_PER_BATCH_PLACE, Recipe().batch), MAX_BATCH)
         # A brief training from random weights ranks architectures well. Inherited weights hide what they are worth.
-        fairly = {"inherit_weights": False, "stop_early": False}
-        return {"optimiser": "muon", "learning_rate": LEARNING_RATE, "batch": batch, **fairly}
+        return {"optimiser": "muon", "learning_rate": LEARNING_RATE, "batch": batch, "inherit_weights": False}
 
     def lengths(self, dataset: Dataset, recipe: Recipe) -> Lengths:
         lengths = super().lengths(dataset, recipe)

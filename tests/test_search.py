@@ -138,7 +138,7 @@ def test_children_of_a_generation_come_from_the_fittest_of_the_last(tmp_path):
 
 def test_a_timed_search_ends_in_time_with_a_finalist_for_each_worker(tmp_path):
     plan = replace(PLAN, max_candidates=None, budget_s=4, evolution=Evolution(finalist_share=0.5))
-    slow = FormulaWorkers(3, lambda job: job.deadline_s - time.time() if len(job.stages) == 1 else 0.1)
+    slow = FormulaWorkers(3, lambda job: job.deadline_s - time.time() if job.max_duration_s is None else 0.1)
     candidates = search(tmp_path, slow, plan)
     assert [c.is_finalist for c in candidates[-4:]] == [False, True, True, True]
     assert search(tmp_path, slow, plan) == candidates

@@ -1,4 +1,4 @@
-"""The paper's baseline: an unconstrained ResNet-50 on kapre's STFT of 6 kHz audio, trained from scratch."""
+"""The paper's baseline: an unconstrained ResNet-50 on the STFT of 6 kHz audio, trained from scratch."""
 
 import tempfile
 from argparse import ArgumentParser
@@ -19,13 +19,13 @@ Examples = tuple[np.ndarray, np.ndarray]  # spectra, and their classes
 
 
 def spectra(dataset: Dataset, part: str) -> Examples:
-    import kapre
+    import tensorflow as tf
 
     samples = dataset.form.shape[0] * RATE_HZ // BASE_RATE_HZ
     clips = np.concatenate([resample_clips(b, BASE_RATE_HZ, RATE_HZ, samples) for b in dataset.batches(part)])
-    sounds = clips.astype(np.float32)[..., None]
+    sounds = clips.astype(np.float32)
     sounds /= np.abs(sounds).max(axis=1, keepdims=True).clip(1)
-    return kapre.Magnitude()(kapre.STFT(n_fft=N_FFT, hop_length=HOP)(sounds)).numpy(), dataset.targets(part)
+    return np.abs(tf.signal.stft(sounds, N_FFT, HOP))[..., None], dataset.targets(part)
 
 
 def tested_accuracy(train: Examples, validation: Examples, test: Examples, epochs: int, seed: int) -> float:

@@ -44,7 +44,7 @@ def _axes(operator: Operator) -> list[Axis] | None:
         kernel = (options["FilterHeight"], options["FilterWidth"]) if operator.kind in POOLS else None
         kernel = kernel or operator.input(1).values.shape[1:3]
         axes = sliding_axes(operator, *kernel)
-    except (ModelError, KeyError, TypeError):
+    except ModelError, KeyError, TypeError:
         return None
     is_consistent = operator.output.shape[1:3] == tuple(axis.output_size for axis in axes)
     return axes if is_consistent and kernel != (1, 1) and operator.output.data is None else None

@@ -48,13 +48,13 @@ class Tensor:
     is_pruned: bool = False  # the device holds only some of its channels, rows or columns
 
     @classmethod
-    def constant(cls, data: np.ndarray) -> "Tensor":
+    def constant(cls, data: np.ndarray) -> Tensor:
         return cls(data.shape, data.dtype, data=data)
 
     @classmethod
     def quantised(
         cls, shape: Shape, dtype: Any, scale: Any, zero_point: int = 0, axis: int = 0, data: Any = None
-    ) -> "Tensor":
+    ) -> Tensor:
         scales = np.atleast_1d(scale).astype(np.float32)
         return cls(shape, np.dtype(dtype), scales, np.full(len(scales), zero_point), axis, data)
 
@@ -90,7 +90,7 @@ class Operator:
     options: dict[str, Any] = field(default_factory=dict)  # named as in the schema: "StrideW"
     options_table: str = ""  # "Conv2DOptions"
     intermediates: list[Tensor] = field(default_factory=list)
-    subgraphs: dict[str, "Graph"] = field(default_factory=dict)  # by the option that numbers each in a file
+    subgraphs: dict[str, Graph] = field(default_factory=dict)  # by the option that numbers each in a file
 
     def optional_input(self, index: int) -> Tensor | None:
         return self.inputs[index] if index < len(self.inputs) else None

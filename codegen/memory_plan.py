@@ -23,7 +23,7 @@ class Buffer:
     size_bytes: int
     first_step: int
     last_step: int
-    may_overwrite: dict["Buffer", Overlap] = field(default_factory=dict)
+    may_overwrite: dict[Buffer, Overlap] = field(default_factory=dict)
 
 
 def plan_memory(buffers: Sequence[Buffer]) -> dict[Buffer, int]:

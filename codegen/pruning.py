@@ -62,7 +62,7 @@ def _has_plain_weights(operator: Operator, channel_axis: int) -> bool:
         return False
     try:
         OutputScaling.of(operator, operator.input(), weights, channels)
-    except (ModelError, ArithmeticError):
+    except ModelError, ArithmeticError:
         return False
     return weights.shape[channel_axis] == channels and weights.shape[-1] == operator.input().shape[-1]
 

@@ -68,7 +68,7 @@ class Step:
     moves: list[Move] = field(default_factory=list)  # if they are all that it does
     control: Control | None = None  # in place of a body
     cycles: float = 0  # an estimate, where there are other ways to compare with
-    faster: Callable[[Room], "Step | None"] | None = None
+    faster: Callable[[Room], Step | None] | None = None
 
     @property
     def run_time_operands(self) -> list[Tensor]:

@@ -36,4 +36,4 @@ SPACES = {
     "paper 1d": space(clip_form(4000), preset="paper", pool="1d"),
     "paper 2d": space(clip_form(16000), preset="paper"),
 }
-SPACES["paper 2d"][0].genes["stft"] = {"sample_rate": [6000], "n_fft": [64, 96], "hop": [160]}  # each is converted once
+SPACES["paper 2d"][0].genes["stft"] = {"sample_rate": [6000], "n_fft": [64, 96], "hop": [160]}

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import scipy.fft
+import scipy.signal
 
 from codegen.audio_front_end import LOWEST_HZ, AudioFrontEnd
 from codegen.graph import Graph, ModelError
@@ -35,15 +36,20 @@ def graph_of(front_end, samples):
     return Graph([operator.input()], operator.outputs, [operator])
 
 
-def kapre_features(front_end, clips):
-    import kapre
+def mel_triangles(front_end):
+    """HTK's mel scale, with a peak of one."""
+    lowest, highest = np.log1p(np.array([LOWEST_HZ, front_end.sample_rate / 2]) / 700)
+    corners_hz = 700 * np.expm1(np.linspace(lowest, highest, front_end.bands + 2))
+    bins_hz = np.fft.rfftfreq(front_end.window, 1 / front_end.sample_rate)
+    return np.array([np.interp(bins_hz, corners_hz[band : band + 3], [0, 1, 0]) for band in range(front_end.bands)])
 
-    spectrum = kapre.STFT(n_fft=front_end.window, hop_length=front_end.hop)(clips[..., None] / np.float32(32768))
-    power = kapre.Magnitude()(spectrum) ** 2
+
+def float_features(front_end, clips):
+    frames = np.lib.stride_tricks.sliding_window_view(clips / 32768, front_end.window, axis=1)[:, :: front_end.hop]
+    power = np.abs(np.fft.rfft(frames * scipy.signal.get_window("hann", front_end.window))) ** 2
     if front_end.kind != "magnitude":
-        mel = {"sample_rate": front_end.sample_rate, "n_freq": front_end.window // 2 + 1, "n_mels": front_end.bands}
-        power = kapre.ApplyFilterbank("mel", mel | {"f_min": LOWEST_HZ, "htk": True, "norm": None})(power)
-    levels = np.asarray(kapre.MagnitudeToDecibel(amin=1e-6, dynamic_range=200.0)(power))[..., 0]
+        power = power @ mel_triangles(front_end).T
+    levels = 10 * np.log10(np.maximum(power, 1e-6))
     if front_end.kind != "mfcc":
         return levels
     cepstrum = scipy.fft.dct(levels, norm="ortho")[..., : front_end.coefficients]
@@ -52,11 +58,11 @@ def kapre_features(front_end, clips):
 
 
 @pytest.mark.parametrize("front_end", FRONT_ENDS)
-def test_features_follow_kapre(front_end):
+def test_features_follow_floating_point(front_end):
     clips = sounds(front_end.sample_rate // 2)
     units = front_end.natural_output(clips.shape[1])
     error_db = np.abs(
-        (compute_features(front_end, clips) - float(units.zero_point)) * units.scale - kapre_features(front_end, clips)
+        (compute_features(front_end, clips) - float(units.zero_point)) * units.scale - float_features(front_end, clips)
     )
     assert error_db.mean() < 0.4 * units.scale
     assert np.quantile(error_db, 0.99) < 1.0

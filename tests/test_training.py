@@ -87,13 +87,17 @@ def test_searched_models_run_on_the_board_as_in_the_reference(virtual_board, spa
     assert measure(virtual_board, deploy(model, "compiled", virtual_board.runner.identity)).matches_reference
 
 
-def test_the_papers_front_end_is_the_stft_of_the_clip_divided_by_its_peak(virtual_board):
-    front_end = front_ends.stft(SPACES["audio"][1], 6000, 96, 160)
+@pytest.mark.parametrize(("n_fft", "hop"), [(96, 160), (256, 128), (64, 384)])
+def test_the_papers_front_end_is_the_stft_of_the_clip_divided_by_its_peak(n_fft, hop):
+    front_end = front_ends.stft(SPACES["audio"][1], 6000, n_fft, hop)
     clip = (300 * np.sin(np.arange(6000) * 0.7) + np.random.default_rng(0).normal(0, 100, 6000)).astype(np.int16)
-    frames = np.lib.stride_tricks.sliding_window_view(clip / np.abs(clip).max(), 96)[::160]
-    expected = np.abs(np.fft.rfft(frames * np.hanning(97)[:96]))
+    frames = np.lib.stride_tricks.sliding_window_view(clip / np.abs(clip).max(), n_fft)[::hop]
+    expected = np.abs(np.fft.rfft(frames * np.hanning(n_fft + 1)[:n_fft]))
     codes, output = NativeModel(front_end.graph).run([clip[None]])[0], front_end.graph.outputs[0]
     assert (codes[0, 0, :, :, 0] + 128.0) * output.scale == pytest.approx(expected, abs=output.scale)
+
+
+def test_the_papers_layers_run_as_in_tflm(virtual_board):
     assert_equals_tflm(parse_graph(untrained_model(EVERY_PAPER_LAYER, SPACES["audio"][1])), virtual_board)
 
 

@@ -40,8 +40,8 @@ def choice(operator: Operator, target: Target) -> Expansion:
     for branch in (first, second):
         fits = len(branch.inputs) == len(arguments) and len(branch.outputs) == len(operator.outputs)
         require(fits, "its subgraphs do not fit its operands")
-    then = [*_call(first, arguments), *map(_copy, first.outputs, operator.outputs)]
-    otherwise = [*_call(second, arguments), *map(_overwrite, operator.outputs, second.outputs)]
+    then = [*_call(first, arguments), *map(_copy, first.outputs, operator.outputs, strict=True)]
+    otherwise = [*_call(second, arguments), *map(_overwrite, operator.outputs, second.outputs, strict=True)]
     opening = _control(Control.IF, operator.input())
     return Expansion([opening, *then, _control(Control.ELSE), *otherwise, _control(Control.END_IF)])
 

@@ -27,7 +27,7 @@ class Nest:
     counter: str = "i"
 
     @classmethod
-    def over(cls, shape: Sequence[int], *views: Strides, counter: str = "i") -> "Nest":
+    def over(cls, shape: Sequence[int], *views: Strides, counter: str = "i") -> Nest:
         nest = cls([], [], counter)
         for size, *strides in zip(shape, *views, strict=True):
             if size == 1:

@@ -17,7 +17,7 @@ class OutputScaling:
     high: int
 
     @classmethod
-    def of(cls, operator: Operator, source: Tensor, weights: Tensor, channels: int) -> "OutputScaling":
+    def of(cls, operator: Operator, source: Tensor, weights: Tensor, channels: int) -> OutputScaling:
         require(len(weights.scales) in (1, channels), "its weights need one scale, or one for each channel")
         require(not weights.zero_points.any(), "its weights must have a zero point of 0")
         products = source.scale * weights.scales.astype(np.float64)

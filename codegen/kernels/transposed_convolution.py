@@ -24,7 +24,7 @@ class _Phases(NamedTuple):
     crop: int
 
     @classmethod
-    def of(cls, size: int, output_size: int, kernel: int, stride: int, padding_mode: int) -> "_Phases":
+    def of(cls, size: int, output_size: int, kernel: int, stride: int, padding_mode: int) -> _Phases:
         skipped, taps = Axis.sliding(output_size, kernel, stride, 1, padding_mode).padding, -(-kernel // stride)
         first, end = skipped // stride, max(size, (skipped + output_size - 1) // stride + 1)
         return cls(stride, taps, (taps - 1 - first, end - size), end - first, skipped % stride)

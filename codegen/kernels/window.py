@@ -30,7 +30,7 @@ class Axis:
         dilation: int,
         padding_mode: int,
         explicit: Sequence[int] = (0, 0),
-    ) -> "Axis":
+    ) -> Axis:
         """`explicit` is the padding on both sides of a VALID window."""
         extent = (kernel - 1) * dilation + 1
         require(min(kernel, stride, dilation) > 0, "its kernel, stride and dilation must be positive")
@@ -91,7 +91,7 @@ class Window:
     columns: Axis
 
     @classmethod
-    def of(cls, operator: Operator, kernel_height: int, kernel_width: int) -> "Window":
+    def of(cls, operator: Operator, kernel_height: int, kernel_width: int) -> Window:
         whole = sliding_axes(operator, kernel_height, kernel_width)
         dropped = operator.options.get("DroppedOutputs", (0, 0))
         rows, columns = (replace(a, output_size=a.output_size - n) for a, n in zip(whole, dropped, strict=True))
@@ -106,7 +106,7 @@ class Window:
         return cls(batches, rows, columns)
 
     @classmethod
-    def pointwise(cls, pixels: int) -> "Window":
+    def pointwise(cls, pixels: int) -> Window:
         return cls(1, Axis(1, 1), Axis(pixels, pixels))
 
     @property

@@ -94,7 +94,7 @@ class WeightPacker:
         self._rounds, self._last_units = divmod(units, self._round_units)
 
     @classmethod
-    def of(cls, packed: PackedFilter) -> "WeightPacker":
+    def of(cls, packed: PackedFilter) -> WeightPacker:
         parameters = packed.rescaler.table[packed.members].reshape(len(packed.members), -1)
         return cls(packed.weights[packed.members], packed.tap_pairs, packed.fields.bits, parameters)
 

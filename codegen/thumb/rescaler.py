@@ -36,7 +36,7 @@ class Rescaler:
         bias: np.ndarray,
         bounds: Sequence[np.ndarray],
         allowed_bits: Sequence[int],
-    ) -> "Rescaler":
+    ) -> Rescaler:
         """The sums lie within `bounds`. `scale_bits` is one of `allowed_bits` if a shift is shared, and else 1."""
         shared = _with_shared_shift(scaling, bias, bias + np.array(bounds), allowed_bits)
         return shared or cls(scaling, channel_parameters(scaling, bias, *bounds), 1)

@@ -16,5 +16,5 @@ class BoardChoice:
     firmware: Path | None = None
 
     @classmethod
-    def among(cls, values: dict[str, Any]) -> "BoardChoice":
+    def among(cls, values: dict[str, Any]) -> BoardChoice:
         return cls(**{field.name: values[field.name] for field in fields(cls) if values.get(field.name) is not None})

@@ -3,12 +3,10 @@
 import queue
 import threading
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from host.board.serial_link import SILENCE_S, open_port
 from host.processes.pool import Helper, HelperLostError
-
-Result = TypeVar("Result")
 
 
 class DrainedPort:
@@ -30,7 +28,7 @@ class DrainedPort:
     def close(self) -> None:
         self._helper.close()
 
-    def _call(self, function: Callable[..., Result], *arguments: Any) -> Result:
+    def _call[Result](self, function: Callable[..., Result], *arguments: Any) -> Result:
         try:
             return self._helper.call(function, *arguments)
         except HelperLostError as error:

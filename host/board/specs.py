@@ -56,7 +56,7 @@ class BoardSpec:
             raise InputError(f"the {self.title} cannot be simulated: boards/{self.name} has no [simulation] data")
         return self.simulation
 
-    def without_memory_limits(self) -> "BoardSpec":
+    def without_memory_limits(self) -> BoardSpec:
         """For simulation. The timings stay the same."""
         chip = self.simulated_chip()
         return replace(

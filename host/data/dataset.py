@@ -67,7 +67,7 @@ class Dataset:
     fold_counts: tuple[dict[str, int], ...] = ()  # where cross-validation stands in for a test part
     prefix: str = ""  # of its files
 
-    def fold(self, index: int) -> "Dataset":
+    def fold(self, index: int) -> Dataset:
         return replace(self, counts=self.fold_counts[index], fold_counts=(), prefix=fold_prefix(index))
 
     def batches(self, part: str) -> Iterator[np.ndarray]:

@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
@@ -20,8 +19,6 @@ from host.records.errors import InputError, unreadable_files
 
 ENTRIES_AT_ONCE = 16
 MAX_EXAMPLE_VALUES = 250_000
-
-Content = TypeVar("Content")
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -81,7 +78,7 @@ def decode_examples(
     return replace(dataset, notes=notes, counts=counts, seen=seen_in(split))
 
 
-def read_each(
+def read_each[Content](
     entries: Sequence[Entry], read: Callable[[Entry], Content], failures: list[str], *, in_threads: bool
 ) -> Iterator[tuple[Entry, Content]]:
     """What cannot be read is added to `failures`."""

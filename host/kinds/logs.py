@@ -47,7 +47,7 @@ class _Log:
     def person_at(self, row: int) -> str | None:
         return self.sheet.rows(slice(row, row + 1)).person or self.person
 
-    def respelt(self, usual: dict[str, str]) -> "_Log":
+    def respelt(self, usual: dict[str, str]) -> _Log:
         words = [word and usual.get(word, word) for word in self.words]
         return replace(self, words=words, answers=_one_place_each(words)[self.answers])
 

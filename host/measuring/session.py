@@ -83,7 +83,7 @@ class _Session:
             self._write_inputs()
             result = replace(result, layers=self._layer_costs(self.runner.profile(range(loaded.layers))))
             if expected := reference.result():
-                matches = all(map(agree, outputs, expected[1]))
+                matches = all(map(agree, outputs, expected[1], strict=True))
                 culprit = None if matches else self._first_differing_layer()
                 result = replace(
                     result, matches_reference=matches, reference=expected[0], first_differing_layer=culprit

@@ -72,7 +72,7 @@ class BoardMeter:
     def _converted(self, genome: Genome) -> bytes:
         try:
             return untrained_model(genome, self._dataset)
-        except (OSError, ModelError):
+        except OSError, ModelError:
             raise
         except Exception as error:
             raise ModelError(f"it could not be converted: {type(error).__name__}: {error}"[:500]) from error

@@ -21,7 +21,7 @@ class BoardFacts:
     millivolts: int | None  # None without a PPK2
     engine: str
 
-    def require_same(self, now: "BoardFacts") -> None:
+    def require_same(self, now: BoardFacts) -> None:
         if now != self:
             raise HardwareError(f"what answers now is another set-up: {now.description}")
 

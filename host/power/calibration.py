@@ -28,7 +28,7 @@ class Calibration:
     coefficients: dict[str, np.ndarray]  # one value for each range
 
     @classmethod
-    def parse(cls, metadata: str) -> "Calibration":
+    def parse(cls, metadata: str) -> Calibration:
         """As in Nordic's application, a coefficient that is missing, zero or NaN takes its default."""
         entries = dict(re.findall(r"^\W*(\w+): *(\S+)", metadata.upper(), re.MULTILINE))
         if "R0" not in entries or not re.search(r"^\s*END\b", metadata.upper(), re.MULTILINE):

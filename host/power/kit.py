@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal, Protocol, TypeVar
+from typing import Literal, Protocol
 
 from ppk2_api.ppk2_api import PPK2_API, PPK2_Command
 
@@ -14,7 +14,6 @@ from host.records.errors import HardwareError, InputError
 ANSWER_TIMEOUT_S = 2.0  # the stream can lag by a second just after it starts
 
 Mode = Literal["source", "ampere"]
-Result = TypeVar("Result")
 
 
 class Port(Protocol):
@@ -68,7 +67,7 @@ class PowerKit:
         self._commands.set_source_voltage(millivolts)
         self._commands.toggle_DUT_power("ON")
 
-    def record(self, action: Callable[[], Result], windows: int, settling_s: float) -> tuple[Result, Capture]:
+    def record[Result](self, action: Callable[[], Result], windows: int, settling_s: float) -> tuple[Result, Capture]:
         """Samples from `settling_s` before `action` until `windows` marker pulses have arrived, or are overdue."""
         integrator = WindowIntegrator(self.calibration, self.millivolts)
         pieces = []

@@ -9,12 +9,10 @@ from concurrent.futures import CancelledError
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import loky
 from loky.process_executor import ShutdownExecutorError
-
-Result = TypeVar("Result")
 
 # Loky replaces a process whose memory has grown, as TensorFlow's does with every model. That needs no mention.
 warnings.filterwarnings("ignore", "A worker (stopped|was restarted) while", module="loky")
@@ -42,7 +40,7 @@ class Helper:
         self._is_closed = False
         self._executor = self._start()
 
-    def call(self, function: Callable[..., Result], *arguments: Any, timeout_s: float | None = None) -> Result:
+    def call[Result](self, function: Callable[..., Result], *arguments: Any, timeout_s: float | None = None) -> Result:
         try:
             return self._executor.submit(function, *arguments).result(timeout_s)
         except ShutdownExecutorError as error:

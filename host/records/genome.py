@@ -10,7 +10,7 @@ class Gene:
     settings: tuple[tuple[str, int], ...] = ()
 
     @classmethod
-    def of(cls, name: str, **settings: int) -> "Gene":
+    def of(cls, name: str, **settings: int) -> Gene:
         return cls(name, tuple(sorted(settings.items())))
 
     def __str__(self) -> str:

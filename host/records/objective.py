@@ -60,7 +60,7 @@ class Fitness(Section):
     energy_scale_mj: PositiveFloat = 2
     memory: Literal["flash_and_ram", "file"] = "flash_and_ram"
 
-    def within(self, limits: Limits) -> "Fitness":
+    def within(self, limits: Limits) -> Fitness:
         """A limit says what the user can afford, so a cost that it bounds only breaks ties, unless they weigh it."""
         bounded = {"memory_weight"} if limits.max_flash_bytes or limits.max_ram_bytes else set()
         if limits.max_ms or limits.max_mj or limits.max_load:

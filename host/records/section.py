@@ -1,7 +1,7 @@
 """Validated settings."""
 
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic_core import ErrorDetails
@@ -15,10 +15,7 @@ class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
-Checked = TypeVar("Checked", bound=Section)
-
-
-def checked(section: type[Checked], values: Mapping[str, Any]) -> Checked:
+def checked[Checked: Section](section: type[Checked], values: Mapping[str, Any]) -> Checked:
     try:
         return section.model_validate(values)
     except ValidationError as error:

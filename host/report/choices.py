@@ -4,15 +4,13 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import median
-from typing import Any, TypeVar
+from typing import Any
 
 from host.records.candidate import Candidate, State
 from host.report.summary import ResultModel, Summary
 
 MAX_ROWS, MAX_OTHER_POINTS, FEW_POINTS = 60, 240, 20
 RECOMMENDED, FRONT, OTHER = "recommended", "Pareto front", "other"
-
-Item = TypeVar("Item")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,7 +22,7 @@ class Choice:
     is_listed: bool  # in the table, and with its layers
 
 
-def evenly(items: Sequence[Item], most: int) -> list[Item]:
+def evenly[Item](items: Sequence[Item], most: int) -> list[Item]:
     return list(items[:: 1 + max(0, len(items) - 1) // most])
 
 

@@ -97,7 +97,7 @@ class Settings(Section):
             group_pattern=self.group_pattern,
         )
 
-    def for_task(self, task: Task) -> "Settings":
+    def for_task(self, task: Task) -> Settings:
         """With the task's own defaults."""
         if "finalist_share" in self.evolution.model_fields_set:
             return self

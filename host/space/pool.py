@@ -80,14 +80,14 @@ class GenePool(Section):
                 names.append(choose_name(f"gene {len(names)}", possible))
         return names[:-1]
 
-    def narrowed(self, useful_values: Callable[[str, list[int]], list[int]]) -> "GenePool":
+    def narrowed(self, useful_values: Callable[[str, list[int]], list[int]]) -> GenePool:
         """With only the useful values of each setting of its front ends."""
         genes = dict(self.genes)
         for name in self.rules[START]:
             genes[name] = {setting: useful_values(setting, values) for setting, values in genes[name].items()}
         return self.model_copy(update={"genes": genes})
 
-    def including(self, genomes: Iterable[Genome]) -> "GenePool":
+    def including(self, genomes: Iterable[Genome]) -> GenePool:
         """With whatever genes, values and successions these need."""
         rules = {name: list(later) for name, later in self.rules.items()}
         genes = {name: {key: list(values) for key, values in each.items()} for name, each in self.genes.items()}

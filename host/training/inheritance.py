@@ -86,7 +86,7 @@ def _copy_common_part(source: np.ndarray, target: np.ndarray) -> None:
     def part(array: np.ndarray) -> tuple[slice, ...]:
         starts = (np.array(array.shape) - common) // 2
         starts[-2:] = 0
-        return tuple(map(slice, starts, starts + common))
+        return tuple(map(slice, starts, starts + common, strict=True))
 
     target[part(target)] = source[part(source)]
 

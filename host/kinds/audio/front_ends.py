@@ -11,7 +11,7 @@ from codegen.building import Chain, floats, integers
 from codegen.graph import Tensor
 from codegen.kernels.audio import WINDOW_SIZES
 from host.data.dataset import Dataset, Form
-from host.kinds.audio.kapre_stft import append_stft
+from host.kinds.audio.float_stft import append_stft
 from host.kinds.audio.reading import clip_form
 from host.space.front_end import FrontEnd
 

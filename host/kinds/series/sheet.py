@@ -77,8 +77,8 @@ class Sheet:
         names = ", ".join(column.name for column in self.columns) if self.has_header else "numbers without a header"
         raise InputError(f"{self.path}: it has no column {name!r}, only {names}")
 
-    def rows(self, chosen: slice) -> "Sheet":
+    def rows(self, chosen: slice) -> Sheet:
         return replace(self, columns=[replace(column, values=column.values[chosen]) for column in self.columns])
 
-    def without(self, unwanted: Column) -> "Sheet":
+    def without(self, unwanted: Column) -> Sheet:
         return replace(self, columns=[column for column in self.columns if column is not unwanted])

@@ -33,7 +33,7 @@ class Footage:
         self.before = self.frames(BEFORE * self.event_s)
         self.after = self.frames(max(AFTER * self.event_s, self.late_s))
 
-    def reaching(self, before: int) -> "Footage":
+    def reaching(self, before: int) -> Footage:
         """With scenes that have at least so many frames up to the end of their event."""
         longer = copy.copy(self)
         longer.before = max(self.before, before)

@@ -24,7 +24,7 @@ README = "Synthetic speech, made with eSpeak NG by tools/synthesise_words.py. No
 
 def speak(word: str, voice: str, accent: str, random: np.random.Generator) -> bytes:
     style = ["-v", f"{accent}+{voice}", "-p", str(random.integers(20, 80)), "-s", str(random.integers(110, 220))]
-    text = word + random.choice([".", "!", "?"])
+    text = word + str(random.choice([".", "!", "?"]))
     wave = subprocess.run(["espeak-ng", *style, "--stdout", text], capture_output=True, check=True).stdout
     speech, rate_hz = soundfile.read(io.BytesIO(wave))
     speech = soxr.resample(np.trim_zeros(speech), rate_hz, BASE_RATE_HZ)[:BASE_RATE_HZ]

@@ -23,7 +23,7 @@ def _new_shape(operator: Operator) -> Shape:
     if operator.kind == "SQUEEZE":
         return view.squeeze(tuple(operator.options.get("SqueezeDims", ())) or None).shape
     if operator.kind == "EXPAND_DIMS":
-        return np.expand_dims(view, _integers(operator, 1)).shape
+        return np.expand_dims(view, tuple(_integers(operator, 1))).shape
     return view.reshape(_integers(operator, 1) if operator.optional_input(1) else operator.options["NewShape"]).shape
 
 

@@ -88,7 +88,7 @@ class Classify(ExampleTask):
 
     def is_small(self, dataset: Dataset) -> bool:
         targets = np.concatenate([dataset.targets(part) for part in PARTS])
-        return LEAST_EXAMPLES <= np.bincount(targets, minlength=len(dataset.labels)).min() <= FEW_EXAMPLES
+        return LEAST_EXAMPLES <= int(np.bincount(targets, minlength=len(dataset.labels)).min()) <= FEW_EXAMPLES
 
     def census(self, dataset: Dataset) -> Census:
         counts = {part: np.bincount(dataset.targets(part), minlength=len(dataset.labels)) for part in dataset.counts}

@@ -53,6 +53,7 @@ def race(contender: str, data: Path, options: Mapping[str, Any]) -> dict[str, An
         "validation": best.headline,
         "test": best.test.figures[best.task.headline],
         "latency_ms": best.cost.latency_ms,
+        "genome": best.as_json()["genome"],
     }
 
 

@@ -45,11 +45,12 @@ def test_every_descendant_obeys_the_rules_and_compiles(space, seed, generations)
 
 
 def test_the_front_end_evolves():
-    pool = SPACES["audio"][0]
-    genome = pool.random_genome(Random(0))
-    fronts = {mutate(genome, pool, Random(seed))[0] for seed in range(300)}
-    assert len({gene.name for gene in fronts}) > 1
-    assert len({dict(gene.settings)["sample_rate"] for gene in fronts}) > 1
+    def fronts(pool):
+        genome = pool.random_genome(Random(0))
+        return {mutate(genome, pool, Random(seed))[0] for seed in range(300)}
+
+    assert len({gene.name for gene in fronts(SPACES["series"][0])}) > 1
+    assert len({dict(gene.settings)["sample_rate"] for gene in fronts(SPACES["audio"][0])}) > 1
 
 
 def test_the_papers_genomes_have_its_lengths_and_keep_their_stft():
@@ -66,7 +67,7 @@ def test_the_papers_genomes_have_its_lengths_and_keep_their_stft():
     [
         ("dense = { units", "dens = { units", "no gene 'dens'"),
         ("units =", "unit =", "takes the settings"),
-        ("window = [64, 128]", "window = [100]", "magnitude.window"),
+        ("[genes]", "[genes]\nmagnitude = { sample_rate = [8000], window = [100], hop_ms = [20] }", "magnitude.window"),
         ('dense = ["end"]', 'dense = ["lstm"]', "'lstm'"),
         ('"end"', '"dense"', "no chain"),
         ("body_genes", "body_gens", "body_gens: no such setting"),

@@ -15,6 +15,7 @@ from host.measuring.deployment import deploy
 from host.measuring.session import measure
 from host.measuring.untrained import untrained_model
 from host.records.candidate import Candidate, State
+from host.records.genome import Gene
 from host.records.objective import Limits
 from host.search.settings import load_settings
 from host.store.run_store import RunStore
@@ -59,6 +60,23 @@ def test_the_model_of_scores_sees_through_noise_and_unequal_training():
     for shape, count, log_error in zip(shapes, steps, seen, strict=True):
         model.learn(shape, count, 1 - math.exp(log_error))
     assert np.corrcoef(model.predict(shapes), -truths)[0, 1] > 0.9 > 0.6 > np.corrcoef(seen, truths)[0, 1]
+
+
+@pytest.mark.parametrize(
+    ("front_end", "kernel"),
+    [({"sample_rate": 4000}, 9), ({"hop_ms": 32}, 9), ({"bands": 12}, 9), ({}, 5)],
+    ids=["a low rate", "gaps between windows", "few bands", "a short reach"],
+)
+def test_before_any_training_a_network_that_hears_more_is_expected_to_be_better(front_end, kernel):
+    traits = load_settings(None, {}).plan(SPACES["audio"][1], 1).traits
+
+    def shape(front_end, kernel):
+        mel = Gene.of("mel", **{"sample_rate": 12000, "hop_ms": 20, "overlap": 0, "bands": 32} | front_end)
+        stage = Gene.of("stage", channels=32, kernel=kernel, stride=2, repeats=0)
+        return traits((mel, stage, stage, Gene.of("global_average"))).shape | {"products": 0.0}
+
+    better, worse = ScoreModel().predict([shape({}, 9), shape(front_end, kernel)])
+    assert better > worse + 0.02
 
 
 def test_a_guided_search_repeats_and_resumes(tmp_path):

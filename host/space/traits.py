@@ -5,6 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from codegen.audio_front_end import OPERATOR_NAME
+from host.space.front_end import FrontEnd
 from host.space.network import Network
 
 # What each unit of work takes on a Cortex-M4. A search corrects these by its own board's measurements.
@@ -86,13 +87,27 @@ def _shape(network: Network, counts: Counter[str]) -> dict[str, float]:
         "first width": widths[0],
         "least width": min(widths),
         "last width": widths[-1],
-        "reach": min(network.reach_frames, 2 * frames) / frames if not network.is_causal else network.reach_frames,
         "last steps": min((layer.shape[0] for layer in network.layers if layer.shape[0] > 1), default=1),
         "shortcuts": sum(layer.kind == "add" for layer in network.layers) + 2,
         "frames": frames,
         "features": features * channels,
         **{f"front end's {name}": value + 1 for name, value in front_gene.settings},
     }
+    if network.is_causal:
+        sizes["frames in reach"] = network.reach_frames
+    else:
+        sizes["share in reach"] = min(network.reach_frames / frames, 1)
+        sizes |= _heard(network.front_end)
     genes = Counter(gene.name for gene in (front_gene, *body))
     shape = {name: math.log(max(size, 1e-3)) for name, size in sizes.items()}
     return shape | {f"{name} genes": COUNT_SCALE * count for name, count in genes.items()}
+
+
+def _heard(front_end: FrontEnd) -> dict[str, float]:
+    """How finely a spectrogram takes in a clip. Samples between its windows are lost, and none counts twice."""
+    for operator in front_end.graph.operators:
+        if operator.kind == OPERATOR_NAME and front_end.form.sample_rate:
+            frames, bands = operator.output.shape[1:3]
+            samples = min(frames * operator.input(2).size, operator.input().size)
+            return {"frames heard": frames, "bands heard": bands, "sound heard": samples}
+    return {}

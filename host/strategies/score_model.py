@@ -15,7 +15,16 @@ REMEMBERED = 200
 LEAST_ERROR = 0.01
 WORST_KEPT_SHARE = 0.9  # a few networks fail outright, which says little about the others
 STEPS = "steps"
-EXPECTED_SLOPES = {"products": -0.2, "least width": -0.05, STEPS: -0.2}
+# How the log of the error is expected to change with the log of each, until the search has learnt better.
+EXPECTED_SLOPES = {
+    "products": -0.2,
+    "least width": -0.05,
+    "share in reach": -0.15,
+    "frames heard": -0.2,
+    "sound heard": -0.2,
+    "bands heard": -0.07,
+    STEPS: -0.2,
+}
 # As shares of the spread that is left: of a slope, of what no slope explains, and of the noise.
 SLOPE_SPREAD, LOCAL_SPREAD, NOISE_SPREADS = 0.5, 0.6, (0.25, 0.5, 1.0)
 LOCAL_REACH = 1.5

@@ -17,6 +17,7 @@ from host.data.dataset import PARTS
 from host.data.sources import data_folder
 from host.data.splitting import split_catalogue
 from host.records.errors import InputError
+from host.tasks.classify.lesson import word_turns
 from tests.support import decoded, examples, listed
 
 
@@ -85,6 +86,19 @@ def test_unknown_and_silence_are_as_frequent_as_a_keyword(tones, tmp_path):
         counts = Counter(dataset.targets(part).tolist())
         assert len(counts) == 4 and len(set(counts.values())) == 1
         assert examples(dataset, part).any(axis=1).all()
+
+
+def test_rare_words_of_unknown_are_drawn_more_often(tones, tmp_path):
+    random = np.random.default_rng(1)
+    for word, count in (("frequent", 48), ("rare", 6)):
+        (tones / word).mkdir()
+        for index in range(count):
+            soundfile.write(tones / word / f"{index}.wav", random.normal(0, 0.1, 4800), 16000)
+    dataset = decoded(tones, tmp_path, classes=["low", "high", "_unknown_"])
+    words = dataset.origins("train").words
+    turns = dict(zip(words, word_turns(dataset), strict=True))
+    assert turns["low"] == turns["high"] == 1 and turns["rare"] > 2
+    assert turns["rare"] / turns["frequent"] == pytest.approx((words.count("frequent") / words.count("rare")) ** 0.5)
 
 
 def test_rate_channels_and_format_do_not_matter(tones, tmp_path):

@@ -58,6 +58,7 @@ class ArraySource:
             Entry(
                 name=f"{part}[{index}]",
                 target=targets.by_word[word],
+                word=word,
                 part=None if part == "train" else part,
                 group=str(roles["groups"][index]) if "groups" in roles else None,
                 digest=array_digest(roles["x"][index]),

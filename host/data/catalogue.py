@@ -40,6 +40,7 @@ class Entry:
     part: str | None
     group: str | None  # its speaker or subject
     digest: bytes  # of the content
+    word: str | None = None  # its label in the data, which may be one of several with the same target
     original: str | None = None  # the name that it shares with the same recording in other formats
 
     @property

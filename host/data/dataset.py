@@ -46,6 +46,7 @@ class Origins:
 
     recordings: list[str]
     people: list[str]
+    words: list[str] = field(default_factory=list)  # its label in the data
 
 
 @dataclass(frozen=True, kw_only=True)

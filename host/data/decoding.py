@@ -27,6 +27,7 @@ class Example:
     values: np.ndarray
     recording: str
     person: str | None = None
+    word: str | None = None
 
 
 def empty_dataset(found: Catalogue, task: str, folder: Path) -> Dataset:
@@ -67,6 +68,7 @@ def decode_examples(
                 targets.append(indices[target] if isinstance(target, str) else target)
                 origins.recordings.append(example.recording)
                 origins.people.append(example.person or example.recording)
+                origins.words.append(example.word or "")
         dataset.origins_file(part).write_text(json.dumps(vars(origins)))
         np.save(dataset.targets_file(part), np.array(targets, np.int32 if indices else np.float64))
         counts[part] = len(targets)
@@ -106,4 +108,4 @@ def _examples(found: Catalogue, split: Split, part: str, failures: list[str]) ->
     for entry, examples in read_each(split.entries[part], read, failures, in_threads=found.reader.is_slow):
         recording = found.short_name(entry)
         for values in examples:
-            yield Example(target=entry.target, values=values, recording=recording, person=entry.kin)
+            yield Example(target=entry.target, values=values, recording=recording, person=entry.kin, word=entry.word)

@@ -84,6 +84,7 @@ class FolderSource:
             Entry(
                 name=str(file.path),
                 target=_target(file, targets),
+                word=file.word,
                 part=file.part,
                 group=group,
                 digest=digest,

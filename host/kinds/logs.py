@@ -233,6 +233,7 @@ class LogSource:
             Entry(
                 name=run.name,
                 target=targets.by_word[run.word],
+                word=run.word,
                 part=run.log.part,
                 group=run.log.person_at(run.start),
                 digest=digest,
@@ -262,6 +263,7 @@ class LogSource:
                     Entry(
                         name=f"{name}[{row}]",
                         target=targets.by_word[word],
+                        word=word,
                         part=log.part,
                         group=person or (f"{log.sheet.path.name} {row // stretch_rows}" if stretch_rows else None),
                         digest=array_digest(recording.values[row]),

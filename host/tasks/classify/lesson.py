@@ -12,17 +12,30 @@ from host.data.dataset import Dataset
 from host.space.network import Network
 from host.space.quantisation import Parameters, quantised_chain
 from host.tasks.answers import Answers
+from host.tasks.classify.classes import UNKNOWN
 from host.tasks.classify.scoring import class_weights, classifier_score
 from host.tasks.examples import ExampleLesson
 from host.tasks.task import Outcome, Predict, metadata_of
 
 MARGIN = 6.0  # in logits, for a class of one recording
+MAX_WORD_TURNS = 6
 
 
 def balanced_turns(targets: np.ndarray) -> np.ndarray:
     """How often each example is drawn in an epoch. Those of rare classes are drawn more often."""
     counts = np.bincount(targets)
     return np.maximum(np.sqrt(counts.max() / counts[targets]), class_weights(targets))
+
+
+def word_turns(dataset: Dataset) -> np.ndarray:
+    """Likewise for the rare words within `_unknown_`, as its variety is what keeps other words from being keywords."""
+    is_unknown = np.array(dataset.labels)[dataset.targets("train")] == UNKNOWN
+    turns = np.ones(len(is_unknown))
+    if is_unknown.any():
+        words = np.array(dataset.origins("train").words)[is_unknown]
+        _, places, counts = np.unique(words, return_inverse=True, return_counts=True)
+        turns[is_unknown] = np.sqrt(counts[places].mean() / counts[places])
+    return np.minimum(turns, MAX_WORD_TURNS)
 
 
 def classifier_graph(network: Network, parameters: Parameters, dataset: Dataset) -> Graph:
@@ -45,7 +58,7 @@ class ClassifierLesson(ExampleLesson):
     def turns(self) -> np.ndarray:
         if not self.recipe.balance_classes:
             return super().turns()
-        return balanced_turns(self.targets)
+        return balanced_turns(self.targets) * word_turns(self.dataset)
 
     def loss(self, outputs: Any, wanted: Any) -> Any:
         import tensorflow as tf

@@ -129,7 +129,7 @@ def test_the_same_sound_in_another_format_does_not_train_when_it_tests(tones, tm
     before = decoded(tones, tmp_path).counts
     soundfile.write(tones / "low" / "again.flac", *soundfile.read(tones / "low" / "s1_nohash_0.wav", dtype="int16"))
     after = decoded(tones, tmp_path)
-    assert sum(after.counts.values()) == sum(before.values()) and "1 examples repeat" in after.notes[-1]
+    assert sum(after.counts.values()) == sum(before.values()) and "1 example repeats" in after.notes[-1]
 
 
 def test_long_recordings_become_clips_that_stay_together(tmp_path):

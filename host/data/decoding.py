@@ -16,6 +16,7 @@ from host.data.dataset import Dataset, Origins
 from host.data.seen import seen_in
 from host.data.splitting import Split
 from host.records.errors import InputError, unreadable_files
+from host.records.wording import counted
 
 ENTRIES_AT_ONCE = 16
 MAX_EXAMPLE_VALUES = 250_000
@@ -76,7 +77,13 @@ def decode_examples(
         raise unreadable_files(failures)
     notes = [*split.notes, *found.notes, *found.reader.notes]
     if repeats:
-        notes.append(f"{repeats} examples repeat ones of another part, and are left out")
+        notes.append(
+            counted(
+                repeats,
+                "example repeats one of another part, and is left out",
+                "examples repeat ones of another part, and are left out",
+            )
+        )
     return replace(dataset, notes=notes, counts=counts, seen=seen_in(split))
 
 

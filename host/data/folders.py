@@ -12,6 +12,7 @@ from host.data.options import DataOptions
 from host.data.reading import Readable
 from host.data.sources import visible_children, visible_files
 from host.records.errors import InputError
+from host.records.wording import counted
 
 NOTE_SUFFIXES = ("", ".md", ".txt", ".json", ".xml", ".yaml", ".yml", ".pdf", ".asd", ".pkf", ".reapeaks")
 PERSON = "sub|subj|subject|user|person|participant|patient|speaker|spk"
@@ -99,9 +100,13 @@ class FolderSource:
             ignored = [file for file in ignored if not _is_label_file_or_note(file)]
         if ignored:
             examples = ", ".join(str(file.path) for file in ignored[:3])
-            notes.append(f"{len(ignored)} files are not {kind.name} data, such as {examples}")
+            finding = counted(len(ignored), "file is", "files are")
+            notes.append(f"{finding} not {kind.name} data, such as {examples}")
         if empty:
-            notes.append(f"{len(empty)} files are empty, and are left out, such as {min(empty)}")
+            finding = counted(
+                len(empty), "file is empty, and is left out:", "files are empty, and are left out, such as"
+            )
+            notes.append(f"{finding} {min(empty)}")
         return Catalogue(
             labels=targets.labels,
             entries=entries,

@@ -11,6 +11,7 @@ from host.data.catalogue import NOISE_FOLDER, PART_NAMES
 from host.data.sources import visible_children, visible_files
 from host.records.errors import InputError
 from host.records.run import STORE_NAME
+from host.records.wording import counted
 
 LIST_FILES = {"validation_list.txt": "validation", "testing_list.txt": "test"}
 LABELS_FILE = "info.labels"  # of an Edge Impulse export
@@ -112,7 +113,12 @@ class Layout:
                     f"{min(parts)} looks like a part of a split. Put what lies beside it into a folder called train, "
                     "or give it another name"
                 )
-            self.notes.append(f"{len(strays)} files or folders lie beside the parts, and are left out: {strays[0]}")
+            finding = counted(
+                len(strays),
+                "file or folder lies beside the parts, and is",
+                "files or folders lie beside the parts, and are",
+            )
+            self.notes.append(f"{finding} left out: {strays[0]}")
         return [Shelf(folder=each, word=word, part=_given(part)) for each, part in parts.items()]
 
     def _named_files(self, shelf: Shelf) -> list[Shelved]:
@@ -127,7 +133,10 @@ class Layout:
             elif path.name != LABELS_FILE:
                 unlabelled.append(path)
         if unlabelled and files:
-            self.notes.append(f"{len(unlabelled)} files have no single label, and are left out: {unlabelled[0]}")
+            finding = counted(
+                len(unlabelled), "file has no single label, and is", "files have no single label, and are"
+            )
+            self.notes.append(f"{finding} left out: {unlabelled[0]}")
         return files
 
 

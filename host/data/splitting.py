@@ -12,6 +12,7 @@ from dataclasses import dataclass
 
 from host.data.catalogue import Catalogue, Entry
 from host.data.dataset import PARTS
+from host.records.wording import counted
 
 SHARES = {"train": 0.7, "validation": 0.15, "test": 0.15}
 SHARE_TOLERANCE = 1.5  # by this factor chance may leave a class short of its share, or over it
@@ -157,8 +158,19 @@ def _without_copies(entries: list[Entry]) -> tuple[list[Entry], list[str]]:
     kept = [entry for entry in undisputed if unique[entry.digest, entry.target] is entry]
     notes = []
     if copies := len(undisputed) - len(kept):
-        notes.append(f"{copies} recordings are copies of others, and count once")
+        notes.append(
+            counted(
+                copies,
+                "recording is a copy of another, and counts once",
+                "recordings are copies of others, and count once",
+            )
+        )
     if disputed:
         example = min(disputed.values())
-        notes.append(f"{len(disputed)} recordings are in several classes, and are left out, such as {example}")
+        finding = counted(
+            len(disputed),
+            "recording is in several classes, and is left out:",
+            "recordings are in several classes, and are left out, such as",
+        )
+        notes.append(f"{finding} {example}")
     return kept, notes

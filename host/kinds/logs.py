@@ -27,6 +27,7 @@ from host.kinds.series.signals import LABEL, find_signals
 from host.kinds.spellings import usual_spellings
 from host.kinds.table import RowReader, Table
 from host.records.errors import InputError
+from host.records.wording import counted
 
 MIN_RUN_ROWS = 8  # where the answer changes sooner, each row is an example
 SMOOTH = 0.3  # the correlation of neighbouring rows, above which they are samples of one signal
@@ -156,9 +157,16 @@ class LogSource:
             self._unify_spellings(options.classes or ())
         self.words = sorted({word for log in self._logs for word in log.words if word}, key=word_order)
         if unanswered := sum(int(np.isin(log.answers, _places_of_none(log)).sum()) for log in self._logs):
-            self._notes.append(f"{unanswered:,} rows have nothing in that column, and are left out")
+            self._notes.append(
+                counted(
+                    unanswered,
+                    "row has nothing in that column, and is left out",
+                    "rows have nothing in that column, and are left out",
+                )
+            )
         if others := [path for path in folder.files() if str(path) not in sheets]:
-            self._notes.append(f"{len(others)} files are empty or no tables, such as {others[0]}")
+            finding = counted(len(others), "file is empty or no table:", "files are empty or no tables, such as")
+            self._notes.append(f"{finding} {others[0]}")
 
     def _unify_spellings(self, listed: Collection[str]) -> None:
         rows: Counter[str] = Counter()

@@ -18,6 +18,7 @@ from host.data.seen import has_learnt_from, unseen_tests
 from host.measuring.model_errors import about_model
 from host.records.errors import InputError
 from host.records.score import Score
+from host.records.wording import counted
 from host.shipping.foreign import Hints, described
 from host.tasks import task_named
 from host.tasks.loading import Material, list_material
@@ -87,7 +88,8 @@ def evaluate_graph(graph: Graph, material: Material, part: str | None, name: str
         tests = [replace(entry, part="test") for entry in unseen]
         found = replace(found, entries=tests, given_parts={"test"}, keeps_copies=True, is_for_scoring=True)
         if left_out:
-            notes.append(f"{left_out} recordings of the test part are left out, as the model may have learnt from them")
+            finding = counted(left_out, "recording of the test part is", "recordings of the test part are")
+            notes.append(f"{finding} left out, as the model may have learnt from {'it' if left_out == 1 else 'them'}")
     elif part in found.given_parts and not was_searched:
         found = replace(found, keeps_copies=True, is_for_scoring=True)
     parts = PARTS if part == "all" else [part]

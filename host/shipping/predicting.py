@@ -18,6 +18,7 @@ from host.kinds.series.signals import find_signals
 from host.kinds.table import RowReader
 from host.measuring.model_errors import about_model
 from host.records.errors import InputError, unreadable_files
+from host.records.wording import counted
 from host.tasks import task_named
 from host.tasks.task import Answer
 
@@ -99,9 +100,8 @@ class _Asker:
         if not any(suits.values()):
             raise InputError(f"{folder} has no files of {self._kind.name} data")
         if others := [path for path, is_data in suits.items() if not is_data]:
-            self.notes.append(
-                f"{len(others):,} files are not {self._kind.name} data and are left out, such as {others[0]}"
-            )
+            finding = counted(len(others), "file is left out that is", "files are left out that are")
+            self.notes.append(f"{finding} not {self._kind.name} data, such as {others[0]}")
         return [path for path, is_data in suits.items() if is_data]
 
     def _suits(self, path: Path) -> bool:

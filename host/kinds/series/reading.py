@@ -17,6 +17,7 @@ from host.kinds.series.layout import NUMBER, find_layout
 from host.kinds.series.sheet import Sheet
 from host.kinds.series.signals import Recording, find_signals
 from host.records.errors import InputError, unreadable_files
+from host.records.wording import counted
 
 DEFAULT_WINDOW, MAX_WHOLE_ROWS = 128, 256
 WINDOWS_PER_ROW = {"train": 4, "validation": 2, "test": 2}
@@ -65,7 +66,8 @@ def read_sheets(paths: Sequence[Path], label: str | None = None) -> dict[str, Sh
 def left_out_notes(sheets: Mapping[str, Sheet]) -> list[str]:
     by_file = {sheet.path: sheet.left_out for sheet in sheets.values()}
     lines = [line for left_out in by_file.values() for line in left_out]
-    return [f"{len(lines)} lines are left out, such as {lines[0]}"] if lines else []
+    finding = counted(len(lines), "line is left out:", "lines are left out, such as")
+    return [f"{finding} {lines[0]}"] if lines else []
 
 
 def series_files(sheets: Mapping[str, Sheet], tests: Container[str], options: DataOptions) -> Files:
@@ -97,7 +99,14 @@ class SeriesReader(Reader):
     @property
     def notes(self) -> list[str]:
         if short := sum(len(values) < self.form.shape[0] for values in self._values.values()):
-            return [*self._notes, f"{short} recordings are shorter than a window, and repeat their last row"]
+            return [
+                *self._notes,
+                counted(
+                    short,
+                    "recording is shorter than a window, and repeats its last row",
+                    "recordings are shorter than a window, and repeat their last row",
+                ),
+            ]
         return self._notes
 
     def ranges(self) -> np.ndarray:
@@ -147,7 +156,13 @@ def _time_notes(recordings: Mapping[str, Recording], rate_hz: float | None) -> l
     rates_hz = [clock.rate_hz for clock in clocks.values() if clock.rate_hz]
     notes = []
     if backwards := sum(clock.runs_backwards for clock in clocks.values()):
-        notes.append(f"{backwards} recordings have their newest row first, and are turned round")
+        notes.append(
+            counted(
+                backwards,
+                "recording has its newest row first, and is turned round",
+                "recordings have their newest row first, and are turned round",
+            )
+        )
     if unitless := sorted((clock.step, name) for name, clock in clocks.items() if clock.step and not clock.unit_s):
         (least, first), (greatest, last) = unitless[0], unitless[-1]
         if greatest > MAX_UNITLESS_STEP_RATIO * least:
@@ -160,9 +175,13 @@ def _time_notes(recordings: Mapping[str, Recording], rate_hz: float | None) -> l
         notes.append(f"the rows are read at {rate_hz:g} Hz, going by their time stamps")
         if others := [round_rate(own_hz) for own_hz in rates_hz if not same_rate(own_hz, rate_hz)]:
             span = " to ".join(f"{own_hz:g}" for own_hz in sorted({min(others), max(others)}))
-            notes.append(f"{len(others)} recordings at {span} Hz are resampled to {rate_hz:g} Hz")
+            finding = counted(len(others), f"recording at {span} Hz is", f"recordings at {span} Hz are")
+            notes.append(f"{finding} resampled to {rate_hz:g} Hz")
     if rate_hz and (untimed := len(recordings) - len(rates_hz)):
-        notes.append(f"{untimed} recordings do not give their rate, and are taken to have {rate_hz:g} rows a second")
+        finding = counted(
+            untimed, "recording does not give its rate, and is", "recordings do not give their rate, and are"
+        )
+        notes.append(f"{finding} taken to have {rate_hz:g} rows a second")
     return notes
 
 

@@ -102,7 +102,7 @@ def test_silicon_figures_decide_a_pick(runs, tmp_path):
     front = json.loads((run / "summary.json").read_text())["pareto_front"]
     chosen = evoboard.pick(run, max_ms=30)
     assert chosen["validation_accuracy"] == max(model["validation_accuracy"] for model in front)
-    remeasure_on_silicon(run, slowdown=1.5)
+    remeasure_on_silicon(run, slowdown=31 / chosen["latency_ms"])
     careful = evoboard.pick(run, max_ms=30)
     assert careful["id"] != chosen["id"] and not careful["simulated"] and careful["latency_ms"] <= 30
 

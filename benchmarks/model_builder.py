@@ -109,7 +109,8 @@ class ModelBuilder:
         return self.add(kind, [a, b], output, kind.title(), FusedActivationFunction=activation)
 
     def reduce(self, kind: str, source: Tensor, axes: list[int], keep: bool = False) -> Tensor:
-        shape = np.sum(np.zeros(source.shape), tuple(axes), keepdims=keep).shape
+        zeros = np.zeros(source.shape)
+        shape = (zeros.sum(tuple(axes), keepdims=True) if keep else zeros.sum(tuple(axes))).shape
         output = self.tensor(shape, like=source if kind.startswith("REDUCE") else None)
         return self.add(kind, [source, axes], output, "Reducer", KeepDims=keep)
 

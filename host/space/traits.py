@@ -80,7 +80,7 @@ def _shape(network: Network, counts: Counter[str]) -> dict[str, float]:
     front_gene, *body = network.genome
     widths = [layer.shape[2] for layer in network.layers[:-1] if network.weight_shape(layer)] or [1]
     frames, features, channels = network.front_end.shape
-    sizes = {
+    sizes: dict[str, float] = {
         "products": counts["products"] + counts["depthwise products"],
         "weights": counts["weights"],
         "depth": len(widths),

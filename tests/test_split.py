@@ -18,7 +18,7 @@ from host.data.splitting import folds_of, split_catalogue
 from host.measuring.untrained import REFERENCE_GENOME, untrained_model
 from host.tasks.classify.classes import without_surplus_unknowns
 from host.tasks.intervals import effective_count
-from tests.support import decoded
+from tests.support import decoded, examples
 from tests.test_stored_formats import STORED
 
 
@@ -110,6 +110,21 @@ def test_evaluate_leaves_out_what_moved_into_the_test_part(tones, tmp_path):
         (tones / name).unlink()
     with pytest.raises(evoboard.InputError, match="may have learnt from them"):
         evoboard.evaluate(model, tones, part="test")
+
+
+@pytest.mark.parametrize("kind", ["series", "table"])
+def test_the_order_of_the_columns_moves_nothing_between_parts(tmp_path, kind):
+    values = np.random.default_rng(0).normal(size=(40 * 32, 3)).round(3)
+    labels = np.arange(len(values)) // 32 % 2
+    tested = []
+    for order in ([0, 1, 2], [2, 0, 1]):
+        folder = tmp_path / str(order[0])
+        folder.mkdir()
+        header = ",".join([*("abc"[place] for place in order), "label"])
+        np.savetxt(folder / "log.csv", np.c_[values[:, order], labels], "%g", ",", header=header, comments="")
+        dataset = decoded(folder / "log.csv", folder, kind=kind)
+        tested.append(examples(dataset, "test")[..., np.argsort(order)])
+    np.testing.assert_array_equal(*tested)
 
 
 def test_a_run_of_the_earlier_split_is_neither_resumed_nor_tested_by_this_one(tones, tmp_path):

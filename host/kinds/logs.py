@@ -274,7 +274,7 @@ class LogSource:
                         word=word,
                         part=log.part,
                         group=person or (f"{log.sheet.path.name} {row // stretch_rows}" if stretch_rows else None),
-                        digest=array_digest(recording.values[row]),
+                        digest=array_digest(recording.values[row, signals.by_name]),
                     )
                 )
         return reader, entries, notes

@@ -93,6 +93,7 @@ class SeriesReader(Reader):
             name: round_rate(each.clock.rate_hz or 0) if each.clock else 0 for name, each in recordings.items()
         }
         self.roles = signals.roles
+        self._by_name = signals.by_name
         rows = _window_rows([len(self._values[name]) for name in shaping], options)
         self.form = window_form(rows, self._values[shaping[0]].shape[1], signals.names, rate_hz)
 
@@ -118,7 +119,7 @@ class SeriesReader(Reader):
     def digest(self, name: str) -> bytes:
         digest, values = hashlib.sha256(), self._values[name]
         for start in range(0, len(values), DIGESTED_ROWS):
-            digest.update((values[start : start + DIGESTED_ROWS] + 0).tobytes())  # without negative zeros
+            digest.update((values[start : start + DIGESTED_ROWS, self._by_name] + 0).tobytes())  # without negative zeros
         return digest.digest()
 
     def examples(self, name: str, part: str) -> np.ndarray:

@@ -31,6 +31,7 @@ class Signals:
     names: tuple[str, ...] | None
     roles: dict[str, str]  # of every column
     recordings: dict[str, Recording]
+    by_name: list[int]  # the signals' places, in an order that moving a file's columns does not change
 
     @property
     def notes(self) -> list[str]:
@@ -103,7 +104,11 @@ def find_signals(sheets: Mapping[str, Sheet], options: DataOptions, *, in_time: 
         for index, (title, role) in enumerate(zip(first.titles, first.roles, strict=True))
     }
     names = tuple(first.sheet.columns[index].name for index in chosen[example])
-    return Signals(names=names if any(names) else None, roles=roles, recordings=recordings)
+    known_names = options.model_form.columns if options.model_form else names
+    by_name = list(range(len(names)))
+    if known_names and len(known_names) == len(names):
+        by_name.sort(key=lambda place: name_key(known_names[place]))
+    return Signals(names=names if any(names) else None, roles=roles, recordings=recordings, by_name=by_name)
 
 
 def _lively_places(surveys: list[_Survey]) -> set[str]:

@@ -1,3 +1,5 @@
+import json
+import unicodedata
 from dataclasses import replace
 
 import numpy as np
@@ -227,3 +229,40 @@ def test_each_spelling_reads_as_the_same_values_or_is_refused(tmp_path):
         except InputError:
             refused += 1
     assert refused < 75
+
+
+def test_accents_name_the_same_person_class_and_column_however_they_are_typed(tmp_path):
+    for form, label in (("NFC", "épi"), ("NFD", "blé")):
+        text = lines("Jörg,{0},{1}," + label, "subject,höhe,y,label")
+        (tmp_path / f"{form}.csv").write_text(unicodedata.normalize(form, text), encoding="utf-8")
+    found = listed(tmp_path, kind="table")
+    assert len(found.entries) == 2 * len(VALUES)
+    assert {(entry.group, entry.target) for entry in found.entries} == {("jörg", "épi"), ("jörg", "blé")}
+
+
+def test_a_spreadsheets_days_give_the_rate_once_they_are_named(tmp_path):
+    rows = "\n".join(f"{45352.4 + row / 50 / 86_400:.10f},{x},{y}" for row, (x, y) in enumerate(VALUES))
+    unnamed = reader_of(tmp_path, "time,x,y\n" + rows)
+    assert unnamed.form.row_rate_hz is None and "gives no sample rate" in unnamed.notes[-1]
+    assert reader_of(tmp_path, "time (days),x,y\n" + rows).form.row_rate_hz == 50
+
+
+def test_a_signal_without_a_name_is_no_index(tmp_path):
+    assert np.array_equal(read(tmp_path, lines("{0},{1}", ",y")), VALUES.astype(np.float32))
+
+
+def test_a_lone_file_that_cannot_be_read_says_why(tmp_path):
+    (path := tmp_path / "log.csv").write_text(lines("{0},{1},walk", "x,y,label"), encoding="utf-16")
+    with pytest.raises(InputError, match="not UTF-8"):
+        listed(path)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [(("16", "null"), "payload/interval_ms"), (("2.5", '"n/a"'), "payload/values/1/0"), (("]]", "],]"), "line 1")],
+)
+def test_a_faulty_edge_impulse_sample_says_where(tmp_path, spoil, cause):
+    text = json.dumps({"payload": {"interval_ms": 16, "sensors": [{"name": "x"}], "values": [[1.5], [2.5]]}})
+    (path := tmp_path / "walk.1.json").write_text(text.replace(*spoil))
+    with pytest.raises(InputError, match=cause):
+        read_sheets([path])

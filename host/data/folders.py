@@ -40,8 +40,8 @@ class FolderSource:
     def require_words(self) -> None:
         if not self._layout:
             raise InputError(
-                f"{self.place} is not a folder, an .npz file, or a tar or zip archive. "
-                "For a table, name the column to learn with --label or --target"
+                f"{self.place} is not a folder, an .npz file, a tar or zip archive, or a table with a column "
+                "called label. For another table, name the column to learn with --label or --target"
             )
         if not self.words:
             raise InputError(

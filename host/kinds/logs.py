@@ -4,7 +4,6 @@ import itertools
 import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -88,8 +87,11 @@ def with_column_answers(source: Source, options: DataOptions) -> Source:
     first = next(filter(_is_data, source.first_files()), None)
     if first is None or not is_table(first):
         return source
-    with suppress(InputError):  # it is named once all are read
+    try:
         named = label_name(first)
+    except InputError:
+        if not source.words:  # in class folders, it is named once all files are read
+            raise
     if named is None:
         return source
     paths = _tables(source)

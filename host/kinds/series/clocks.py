@@ -23,6 +23,7 @@ UNITS_S = {
     **dict.fromkeys(("us", "μs", "usec", "micros", "microseconds"), 1e-6),
     **dict.fromkeys(("ns", "nanos", "nanoseconds"), 1e-9),
     **dict.fromkeys(("min", "minutes"), 60.0),
+    "days": 86_400.0,
 }
 
 

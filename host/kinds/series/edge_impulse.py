@@ -37,12 +37,21 @@ def read_sample(path: Path) -> Sheet:
     try:
         payload = _Sample.model_validate(parse(path.read_bytes())).payload
         values = np.array(payload.values).reshape(len(payload.values), len(payload.sensors))
-    except (ValidationError, ValueError, RecursionError, cbor2.CBORDecodeError) as error:
+    except (ValueError, RecursionError, cbor2.CBORDecodeError) as error:
         raise InputError(
-            f"{path}: it is no Edge Impulse sample, whose payload has interval_ms, sensors, and values for each sensor"
+            f"{path}: it is no Edge Impulse sample, whose payload has interval_ms, sensors, and values for each sensor "
+            f"({_cause(error)})"
         ) from error
     if np.abs(values).max() >= MAX_VALUE:
         raise InputError(f"{path}: it holds values beyond {MAX_VALUE:g}")
     seconds = np.arange(len(values)) * payload.interval_ms / 1000
     columns = [Column(name=sensor.name, values=values[:, index]) for index, sensor in enumerate(payload.sensors)]
     return Sheet(path=path, columns=[Column(name="interval_ms", values=seconds, unit="s", is_time=True), *columns])
+
+
+def _cause(error: Exception) -> str:
+    if not isinstance(error, ValidationError):
+        return str(error)
+    first = error.errors()[0]
+    steps = [str(step) for step in first["loc"] if not str(step).startswith("list[")]  # pydantic names a union's types
+    return f"{'/'.join(steps) or 'the file'}: {first['msg']}"

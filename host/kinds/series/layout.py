@@ -2,6 +2,7 @@
 
 import csv
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -58,7 +59,7 @@ class Layout:
 
 
 def filled_lines(path: Path) -> Iterator[Line]:
-    """With their line ends."""
+    """With their line ends. An accented letter is one character, however it was typed."""
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_CHARACTERS), ""), start=1):
             if "\0" in line:
@@ -66,7 +67,7 @@ def filled_lines(path: Path) -> Iterator[Line]:
             if len(line) == MAX_LINE_CHARACTERS:
                 raise InputError(f"{path}: a line has {len(line):,} characters or more; give each sample its own row")
             if line.strip(SEPARATORS + '"\n\xa0'):
-                yield number, line
+                yield number, unicodedata.normalize("NFC", line)
 
 
 def find_layout(path: Path) -> Layout:

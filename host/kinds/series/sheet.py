@@ -1,6 +1,7 @@
 """The columns of one sensor file, whatever its format."""
 
 import re
+import unicodedata
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -16,7 +17,7 @@ LABEL_NAME = re.compile(r"(label|class|activity|target)( ?id)?")
 
 def name_key(name: str) -> str:
     """Letter case and punctuation do not tell columns apart."""
-    return " ".join(re.split(r"[\W_]+", name.casefold())).strip()
+    return " ".join(re.split(r"[\W_]+", unicodedata.normalize("NFC", name).casefold())).strip()
 
 
 def require_small(path: Path) -> None:

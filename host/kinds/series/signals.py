@@ -62,7 +62,8 @@ class _Survey:
             return TEXT
         if column.is_time or (clock and clock.is_time):
             return CLOCK
-        if clock or (self.sheet.has_header and not column.name):  # pandas gives its index no name
+        is_index = self.sheet.has_header and not column.name and np.all(column.values % 1 == 0)  # as pandas writes it
+        if clock or is_index:
             return COUNTER
         if stands_still(column) and len(self.sheet) >= MIN_TELLING_ROWS:
             return CONSTANT

@@ -21,6 +21,7 @@ from host.search.experiment import run_search
 from host.search.settings import load_settings
 from host.strategies import STRATEGIES
 
+DETECTORS_FIGURE = "missed_share_in_noise"  # on clean takes, all contenders miss too few to be told apart
 CONTENDERS: dict[str, Mapping[str, Any]] = {
     "evoboard": {},
     "optuna": {"evolution": {"scheme": "optuna"}},
@@ -37,21 +38,23 @@ CONTENDERS: dict[str, Mapping[str, Any]] = {
 }
 
 
-def race(contender: str, data: Path, options: Mapping[str, Any]) -> dict[str, Any]:
+def race(contender: str, data: Path, config: Path | None, options: Mapping[str, Any]) -> dict[str, Any]:
     STRATEGIES["optuna"] = OptunaPeer
-    settings = load_settings(None, {**options, **CONTENDERS[contender], "board": "virtual"})
+    settings = load_settings(config, {**options, **CONTENDERS[contender], "board": "virtual"})
     with tempfile.TemporaryDirectory() as folder:
         summary = run_search(data, settings, Path(folder), cli.console(stderr=True))
     best = summary.best
     assert best and best.test
+    figure = DETECTORS_FIGURE if settings.detect else best.task.headline
     return {
         "contender": contender,
         "data": data.name,
-        **options,
+        **{name: value for name, value in options.items() if value is not None},
         "cores": loky.cpu_count(),
         "candidates": summary.states.total(),
         "validation": best.headline,
-        "test": best.test.figures[best.task.headline],
+        "test": best.test.figures[figure],
+        "test_figures": {name: value for name, value in best.test.figures.items() if isinstance(value, int | float)},
         "latency_ms": best.cost.latency_ms,
         "genome": best.as_json()["genome"],
     }
@@ -74,14 +77,18 @@ def main() -> None:
     parser.add_argument("results", type=Path, metavar="RESULTS.jsonl")
     parser.add_argument("data", type=Path, nargs="?")
     parser.add_argument("--classes", type=cli.name_list)
+    parser.add_argument("--detect", type=cli.name_list)
+    parser.add_argument("--max-load", type=float)
     parser.add_argument("--minutes", type=float, default=10)
     parser.add_argument("--max-ms", type=float)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--config", type=Path)
     arguments = parser.parse_args()
     if arguments.contender == "compare":
         compare(arguments.results)
         return
-    result = race(arguments.contender, arguments.data, cli.options(arguments, but=("contender", "results", "data")))
+    options = cli.options(arguments, but=("contender", "results", "data", "config"))
+    result = race(arguments.contender, arguments.data, arguments.config, options)
     with arguments.results.open("a", encoding="utf-8") as file:
         print(json.dumps(result), file=file)
 

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 from random import Random
 from statistics import median
 
@@ -17,23 +18,44 @@ from host.measuring.untrained import untrained_model
 from host.records.candidate import Candidate, State
 from host.records.genome import Gene
 from host.records.objective import Limits
-from host.search.settings import load_settings
+from host.search.settings import load_settings, read_pool
 from host.store.run_store import RunStore
 from host.strategies.guide import Guide
 from host.strategies.operators import nudge
 from host.strategies.plan import Evolution
 from host.strategies.score_model import ScoreModel
+from host.tasks import TASKS
+from host.tasks.detect import Detect
 from tests.spaces import SPACES
+from tests.test_detector_models import ROWS, SOUND
 from tests.test_search import PLAN, search
 
+STREAMS = {"sound stream": SOUND, "row stream": ROWS}
+EVERY_SPACE = SPACES | {name: (read_pool(Detect().default_space(data)), data) for name, data in STREAMS.items()}
 
-@pytest.mark.parametrize(("space", "max_ms"), [("audio", 12), ("series", 2), ("image", 15)])
-def test_after_a_few_measurements_genomes_land_just_under_the_limit(virtual_board, space, max_ms):
-    dataset, random, shares = SPACES[space][1], Random(0), []
-    plan = load_settings(None, {"max_ms": max_ms}).plan(dataset, 1)
+
+def plan_in(space, **changes):
+    pool, dataset = EVERY_SPACE[space]
+    return replace(PLAN, pool=pool, traits=partial(TASKS[dataset.task].traits, dataset=dataset), **changes)
+
+
+@pytest.mark.parametrize(
+    ("space", "limits"),
+    [
+        ("audio", Limits(max_ms=12)),
+        ("series", Limits(max_ms=2)),
+        ("image", Limits(max_ms=15)),
+        ("sound stream", Limits(max_load=4)),
+        ("row stream", Limits(max_load=0.2)),
+    ],
+)
+def test_after_a_few_measurements_genomes_land_just_under_the_limit(virtual_board, space, limits):
+    dataset, random, shares = EVERY_SPACE[space][1], Random(0), []
+    plan = plan_in(space, limits=limits)
     guide = Guide(plan, plan.traits)
     while len(shares) < 14:
         genome = guide.aimed(plan.pool.random_genome(random), random)
+        assert guide.used_share(genome) < math.inf
         if 0.85 < guide.used_share(genome) < 1:
             model = deploy(untrained_model(genome, dataset), "compiled", virtual_board.runner.identity)
             cost = measure(virtual_board, model, thorough=False)
@@ -79,9 +101,15 @@ def test_before_any_training_a_network_that_hears_more_is_expected_to_be_better(
     assert better > worse + 0.02
 
 
+@pytest.mark.parametrize("space", ["audio", "series", "table", "image", *STREAMS])
+def test_a_guided_search_breeds_in_each_default_space(tmp_path, space):
+    plan = plan_in(space, limits=Limits(), max_candidates=20, evolution=Evolution(choices=2))
+    candidates = search(tmp_path, plan=plan)
+    assert any(each.parents and not each.is_finalist for each in candidates) and candidates[-1].is_finalist
+
+
 def test_a_guided_search_repeats_and_resumes(tmp_path):
-    traits = load_settings(None, {}).plan(SPACES["audio"][1], 1).traits
-    plan = replace(PLAN, traits=traits, max_candidates=30, evolution=Evolution(choices=4, finalists=0))
+    plan = plan_in("audio", max_candidates=30, evolution=Evolution(choices=4, finalists=0))
     whole = search(tmp_path / "whole", plan=plan)
     search(tmp_path / "halves", plan=replace(plan, max_candidates=18))
     assert search(tmp_path / "halves", plan=plan) == whole

@@ -23,6 +23,8 @@ CYCLES = {
 }
 FLASH_BYTES = {"front end": 5000, "layers": 500, "weights": 1.1}
 RAM_BYTES = {"front end": 1000, "input": 1, "largest layer": 1}
+# These give a tensor another shape, or keep a stream's history, and compute nothing.
+MOVING_OPERATORS = ("RESHAPE", "VAR_HANDLE", "READ_VARIABLE", "CONCATENATION", "STRIDED_SLICE")
 COUNT_SCALE = 0.4  # one more gene of a kind is taken to matter as much as half as many channels again
 
 
@@ -59,8 +61,8 @@ def _counts(network: Network) -> Counter[str]:
             counts["bands"] += operator.output.size
         elif operator.multiply_adds:
             counts["front products"] += operator.multiply_adds
-        elif operator.kind != "RESHAPE":
-            counts["front values"] += operator.output.size
+        elif operator.kind not in MOVING_OPERATORS:
+            counts["front values"] += sum(output.size for output in operator.outputs)
     for layer in network.layers[1:]:
         if layer.kind in ("reshape", "dropout"):
             continue

@@ -242,9 +242,10 @@ class Task(ABC):
     def traits(self, genome: Genome, dataset: Dataset) -> Traits | None:
         """None if the genome makes no network for this data."""
         try:
-            return traits_of(self.network(genome, dataset))
+            network = self.network(genome, dataset)
         except ModelError:
             return None
+        return traits_of(network)
 
     def untrained_model(self, genome: Genome, dataset: Dataset) -> bytes:
         """With random weights, which cost on a board what trained ones do."""

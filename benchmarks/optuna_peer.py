@@ -11,9 +11,10 @@ from host.records.genome import Gene, Genome
 from host.selection.standings import Standings
 from host.space.pool import GenePool
 from host.strategies.plan import Plan
-from host.strategies.strategy import MAX_BUDGET_SHARE, PROBE_SHARE, Effort, Strategy
+from host.strategies.strategy import MAX_BUDGET_SHARE, Effort, Strategy
 
-RUNGS = (1, 3, 9)  # the steps so far, in probes of an ordinary candidate
+PROBE_SHARE = 0.25  # of an ordinary candidate's steps
+RUNGS = (1, 3, 9)  # the steps so far, in probes
 
 
 def suggest_genome(trial: optuna.Trial, pool: GenePool) -> Genome:

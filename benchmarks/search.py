@@ -32,8 +32,6 @@ CONTENDERS: dict[str, Mapping[str, Any]] = {
     "adam": {"training": {"optimiser": "adam", "learning_rate": 0.01}},
     "inheritance": {"training": {"inherit_weights": True}},
     "no_inheritance": {"training": {"inherit_weights": False}},
-    "early_stop": {"training": {"stop_early": True}},
-    "no_early_stop": {"training": {"stop_early": False}},
     "no_cache": {"training": {"cache_features": False}},
 }
 

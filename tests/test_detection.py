@@ -91,8 +91,7 @@ def summary(data, tmp_path_factory):
     folder = tmp_path_factory.mktemp("search")
     (folder / "space.toml").write_text(SPACE)
     (folder / "short.toml").write_text(
-        "space = 'space.toml'\nboard = 'virtual'\nworkers = 1\n"
-        "[training]\nepochs = 5\nstop_early = false\n[evolution]\nfinalists = 0"
+        "space = 'space.toml'\nboard = 'virtual'\nworkers = 1\n[training]\nepochs = 5\n[evolution]\nfinalists = 0"
     )
     search = ("--detect", "Rise,fall", "--max-load", 2, "--candidates", 1, "--config", folder / "short.toml")
     return as_json(command("evolve", data, *search, "--out", folder / "run", "--json"))
@@ -245,7 +244,7 @@ def test_a_jolt_is_found_among_sensor_rows(tmp_path):
         for index in range(count):
             values = walking(300, random.integers(50, 220)) if folder == "fall" else walking(2000)
             np.savetxt(tmp_path / "data" / folder / f"{index}.csv", values, "%.3f", ",", header="x,y,z", comments="")
-    short = {"training": {"epochs": 3, "stop_early": False}, "evolution": {"finalists": 0}, "workers": 1, "quiet": True}
+    short = {"training": {"epochs": 3}, "evolution": {"finalists": 0}, "workers": 1, "quiet": True}
     search = {"detect": ["fall"], "sample_rate": 50, "candidates": 1, "board": "virtual", "out": tmp_path / "run"}
     assert evoboard.evolve(tmp_path / "data", **search, **short)["best"]["test_missed_share"] == 0
     np.savetxt(tmp_path / "new.csv", walking(3000, 1000)[:, ::-1], "%.3f", ";", header="z;y;x", comments="")

@@ -169,12 +169,12 @@ def test_a_worker_that_dies_or_hangs_costs_one_candidate_and_training_is_repeata
         with monkeypatch.context() as patch:
             patch.setattr(worker, "patience_s", lambda job: 1)
             hung = workers.train(JOB).result(120)
-        jobs = JOB, JOB, replace(JOB, quality_to_go_on=1.5), replace(JOB, genome=(Gene.of("nonsense"),))
-        first, second, hopeless, broken = (workers.train(job).result(120) for job in jobs)
+        jobs = JOB, JOB, replace(JOB, genome=(Gene.of("nonsense"),))
+        first, second, broken = (workers.train(job).result(120) for job in jobs)
     assert isinstance(dead, Failed) and "worker died" in dead.reason and "nonsense" in broken.reason
     assert "no answer" in hung.reason and not stopped.is_running()
     assert isinstance(first, Trained) and first.score.quality == 1 and first.model == second.model
-    assert (hopeless.stopped_early, hopeless.steps, first.stopped_early, first.steps) == (True, 100, False, 400)
+    assert first.steps == 400
 
 
 def test_the_paper_preset_runs_in_generations(tones, tmp_path):

@@ -22,7 +22,7 @@ BRIEF_SEARCH = "--candidates 1 --config brief.toml"  # in place of --minutes
 BRIEF_SETTINGS = """
 space = "space.toml"
 workers = 1
-training = { epochs = 4, stop_early = false }
+training = { epochs = 4 }
 evolution = { finalists = 0 }
 """
 TRIAL, ENDS_S = stream_with(["rise", "rise"], np.random.default_rng(2))

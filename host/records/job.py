@@ -23,7 +23,6 @@ class Recipe(Section):
     augment: bool = True
     balance_classes: bool = True
     inherit_weights: bool = True
-    stop_early: bool = False
     cache_features: bool = True
 
 
@@ -56,7 +55,6 @@ class TrainingJob:
     parent: Inheritance | None = None
     fold: int | None = None  # of cross-validation, whose parts then take the place of the data's
     copies: int = 0  # of the recordings themselves, each varied, as far as time and memory allow
-    quality_to_go_on: float | None = None  # far below this varied quality, it stops after a stage
     deadline_s: float | None = None  # by time.time(); the schedule speeds up to meet it
     max_duration_s: float | None = None  # of the training steps
 
@@ -68,7 +66,6 @@ class Trained:
     model: bytes
     weights: bytes
     steps: int
-    stopped_early: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -91,7 +91,6 @@ class Pipeline:
         candidate = replace(
             passage.candidate,
             state=State.TRAINED,
-            reason="its training was stopped early" if result.stopped_early else None,
             score=result.score,
             steps=result.steps,
             fitness=fitness.of(result.score.quality, cost),
@@ -122,16 +121,13 @@ class Pipeline:
 
     def _job(self, passage: Passage) -> TrainingJob:
         candidate, effort, plan = passage.candidate, passage.effort, self._plan
-        assert candidate.cost is not None
-        parent = deadline_s = max_duration_s = quality_to_go_on = None
+        parent = deadline_s = max_duration_s = None
         if effort.donor is not None:
             parent = self._inheritance(effort.donor)
         if passage.deadline_s is not None:
             deadline_s = time.time() + passage.deadline_s - self._clock.elapsed_s
         if plan.budget_s is not None and effort.budget_share is not None:
             max_duration_s = effort.budget_share * plan.budget_s
-        if effort.merit_to_go_on is not None:
-            quality_to_go_on = plan.fitness.quality_for(effort.merit_to_go_on, candidate.cost)
         return TrainingJob(
             candidate_id=candidate.id,
             genome=candidate.genome,
@@ -140,7 +136,6 @@ class Pipeline:
             recipe=plan.recipe,
             parent=parent,
             copies=effort.copies,
-            quality_to_go_on=quality_to_go_on,
             deadline_s=deadline_s,
             max_duration_s=max_duration_s,
         )

@@ -1,6 +1,5 @@
 """evoboard's own strategy: each child is bred from the fittest so far, without waiting for a generation."""
 
-import math
 import sys
 from dataclasses import replace
 from random import Random
@@ -72,11 +71,6 @@ class Steady(Breeder):
         while random.random() < EXTRA_MUTATION_SHARE:
             genome = mutate(genome, pool, random)
         return Birth(genome=genome, parents=parents)
-
-    def merit_to_go_on(self) -> float:
-        """Founders all stop early, and their children train on."""
-        bar = super().merit_to_go_on()
-        return math.inf if bar is None else bar
 
     def _founder(self, candidate_id: int, random: Random) -> Birth:
         misses = self.standings.nearest_misses

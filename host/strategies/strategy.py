@@ -11,7 +11,6 @@ from host.selection.standings import Standings
 from host.strategies.plan import Plan
 
 ATTEMPTS = 250
-PROBE_SHARE = 0.25  # of the steps, after which a weak candidate stops
 MAX_BUDGET_SHARE = 0.06  # so that a search on heavy data still tries several
 
 
@@ -22,7 +21,6 @@ class Effort:
     stages: tuple[int, ...]  # steps
     donor: int | None = None  # the candidate whose weights it starts from
     copies: int = 0  # varied ones of the recordings
-    merit_to_go_on: float | None = None  # far below it, training stops after a stage
     budget_share: float | None = None  # the most of the run's time that its steps may take
     remaining_share: float | None = None  # of the time that is left. Without it, it ends when the finalists are due
 
@@ -76,13 +74,6 @@ class Breeder(Strategy):
     def random_birth(self, candidate_id: int, random: Random) -> Birth:
         return Birth(genome=self.plan.pool.random_genome(random))
 
-    def merit_to_go_on(self) -> float | None:
-        """Tournaments seldom choose from the weaker half."""
-        fittest = self.standings.fittest
-        if len(fittest) < self.plan.evolution.population:
-            return None
-        return fittest[len(fittest) // 2 - 1].merit
-
     def ask(self, candidate_id: int) -> Candidate | None:
         if candidate_id < len(self.plan.founders):
             return Candidate(id=candidate_id, genome=self.plan.founders[candidate_id].genome)
@@ -100,16 +91,11 @@ class Breeder(Strategy):
         self.tried.add(candidate.genome)
         recipe, lengths = self.plan.recipe, self.plan.lengths
         donor = first_parent(candidate, self.plan)
-        bar = self.merit_to_go_on() if recipe.stop_early else None
         if recipe.schedule == "paper":
             epochs = math.ceil(lengths.usual_steps / lengths.epoch_steps)
-            return Effort(stages=(lengths.epoch_steps,) * epochs, donor=donor, merit_to_go_on=bar)
-        stages: tuple[int, ...] = (lengths.usual_steps,)
-        probe_steps = math.ceil(PROBE_SHARE * lengths.usual_steps)
-        if recipe.stop_early and probe_steps < lengths.usual_steps:
-            stages = (probe_steps, lengths.usual_steps - probe_steps)
+            return Effort(stages=(lengths.epoch_steps,) * epochs, donor=donor)
         return Effort(
-            stages=stages, donor=donor, copies=lengths.usual_copies, merit_to_go_on=bar, budget_share=MAX_BUDGET_SHARE
+            stages=(lengths.usual_steps,), donor=donor, copies=lengths.usual_copies, budget_share=MAX_BUDGET_SHARE
         )
 
 

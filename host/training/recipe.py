@@ -13,8 +13,6 @@ from host.training.inheritance import inherit, pack_weights
 from host.training.schedule import learning_rate, stage_progress
 from host.training.trainable import Trainable, folded_weights, initial_weights
 
-HOPELESS_ERROR_RATIO = 1.2  # the rest of its training seldom mends more
-SPARE_ERROR = 0.002
 LOSS_MEMORY_STEPS = 50
 
 
@@ -44,21 +42,15 @@ class Training:
         stages = len(self._job.stages)
         if stages == 1:
             self._train_stage(0)
-            return self._result(stopped_early=False)
+            return self._result()
         best_quality, best_weights = -math.inf, self._model.weights
         for stage in range(stages):
-            if stage and self._is_hopeless(best_quality):
-                return self._result(stopped_early=True)
             self._train_stage(stage)
             quality = self._lesson.rough_quality(self._model.predict)
             if quality >= best_quality:
                 best_quality, best_weights = quality, self._model.weights
         self._model.weights = best_weights
-        return self._result(stopped_early=False)
-
-    def _is_hopeless(self, quality: float) -> bool:
-        bar = self._job.quality_to_go_on
-        return bar is not None and 1 - quality > HOPELESS_ERROR_RATIO * (1 - bar) + SPARE_ERROR
+        return self._result()
 
     def _train_stage(self, stage: int) -> None:
         for progress in stage_progress(self._job, stage):
@@ -70,7 +62,7 @@ class Training:
             self._steps += 1
             self._recent_loss += (loss - self._recent_loss) / LOSS_MEMORY_STEPS
 
-    def _result(self, *, stopped_early: bool) -> Trained:
+    def _result(self) -> Trained:
         weights = self._model.weights
         ranges = self._model.ranges(self._lesson.calibration())
         if not np.isfinite(list(ranges.values())).all():
@@ -88,7 +80,6 @@ class Training:
             model=serialise_graph(outcome.graph),
             weights=pack_weights(self._network, weights),
             steps=self._steps,
-            stopped_early=stopped_early,
         )
 
 

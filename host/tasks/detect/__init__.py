@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -168,9 +167,6 @@ class Detect(Task):
             )
         if pool.rules.get(STREAM_NECK) != [END]:
             raise InputError(f"in a detector's space, only {END} may follow {STREAM_NECK}")
-
-    def recipe_defaults(self, dataset: Dataset) -> dict[str, Any]:
-        return {"stop_early": True}
 
     def lengths(self, dataset: Dataset, recipe: Recipe) -> Lengths:
         """An epoch is what lies between two rounds of fresh scenes."""

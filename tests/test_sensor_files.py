@@ -247,6 +247,12 @@ def test_a_spreadsheets_days_give_the_rate_once_they_are_named(tmp_path):
     assert reader_of(tmp_path, "time (days),x,y\n" + rows).form.row_rate_hz == 50
 
 
+def test_a_table_that_is_sorted_by_days_keeps_them(tmp_path):
+    rows = [f"{row * row},{x},{'ab'[row % 2]}" for row, (x, _) in enumerate(VALUES)]
+    (path := tmp_path / "table.csv").write_text("\n".join(["days,x,label", *rows, ""]))
+    assert listed(path).reader.form.columns == ("days", "x")
+
+
 def test_a_signal_without_a_name_is_no_index(tmp_path):
     assert np.array_equal(read(tmp_path, lines("{0},{1}", ",y")), VALUES.astype(np.float32))
 

@@ -118,7 +118,8 @@ def _name_words(column: Column) -> list[str]:
 
 def _claims_time(column: Column) -> bool:
     words = _name_words(column)
-    is_named = any(map(TIME_WORD.fullmatch, words)) or (len(words) == 1 and words[0] in UNITS_S)
+    is_unit = len(words) == 1 and words[0] in UNITS_S and words[0] != "days"  # a table may be sorted by an age
+    is_named = any(map(TIME_WORD.fullmatch, words)) or is_unit
     is_temperature = "T" in re.split(r"[\W_]+", column.name) and not UNITS_S.keys() & set(words)
     return column.is_time or (is_named and not is_temperature) or _unix_unit_s(column) is not None
 

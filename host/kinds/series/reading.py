@@ -119,9 +119,8 @@ class SeriesReader(Reader):
     def digest(self, name: str) -> bytes:
         digest, values = hashlib.sha256(), self._values[name]
         for start in range(0, len(values), DIGESTED_ROWS):
-            digest.update(
-                (values[start : start + DIGESTED_ROWS, self._by_name] + 0).tobytes()
-            )  # without negative zeros
+            block = values[start : start + DIGESTED_ROWS, self._by_name]
+            digest.update((block + 0).tobytes())  # without negative zeros
         return digest.digest()
 
     def examples(self, name: str, part: str) -> np.ndarray:

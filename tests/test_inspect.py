@@ -1,6 +1,8 @@
 """What is shown and checked before a search, and what stands beside an accuracy."""
 
 import os
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -9,7 +11,7 @@ import soundfile
 import evoboard
 from host.search import inspecting
 from host.tasks import TASKS
-from tests.support import as_json, command, decoded, small_model
+from tests.support import ROOT, as_json, command, decoded, small_model
 
 RANDOM = np.random.default_rng(0)
 Y = np.arange(60) % 2
@@ -31,6 +33,16 @@ def test_a_name_that_the_terminal_cannot_show_is_escaped(motions):
     (motions / "slow").rename(motions / "träge")
     result = command("inspect", motions, env=os.environ | {"PYTHONIOENCODING": "ascii"})
     assert result.returncode == 0 and r"tr\xe4ge" in result.stdout
+
+
+@pytest.mark.parametrize("options", [[], ["--json"]])
+def test_a_reader_that_leaves_early_causes_no_traceback(motions, options):
+    reading, writing = os.pipe()
+    os.close(reading)
+    line = [sys.executable, "-m", "host.inspect", motions, *options]
+    result = subprocess.run(line, stdout=writing, stderr=subprocess.PIPE, text=True, cwd=ROOT)
+    os.close(writing)
+    assert (result.returncode, result.stderr) == (1, "")
 
 
 def test_many_files_are_counted_as_if_all_were_decoded(tones, monkeypatch):

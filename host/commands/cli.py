@@ -133,7 +133,10 @@ def main(name: str, argv: Sequence[str] | None = None) -> NoReturn:
     except KeyboardInterrupt:
         parser.exit(INTERRUPTED, "Interrupted.\n")
     if arguments.json:
-        print(json.dumps(outcome.data, indent=2))
+        try:
+            print(json.dumps(outcome.data, indent=2), flush=True)
+        except BrokenPipeError:  # as with `| head`
+            console(stderr=False).on_broken_pipe()
     else:
         cast(TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")  # for names that its encoding lacks
         for item in outcome.shown:
